@@ -1,0 +1,40 @@
+# One non-recursive build. Each folder lists its own files in local.mk.
+# Programs are linked into bin/, where they find each other without being installed.
+
+oprofiledatadir = $(datadir)/oprofile
+oprofilelibexecdir = $(libexecdir)/oprofile
+plugindir = $(libdir)/oprofile
+
+AM_CPPFLAGS = -I$(top_srcdir) $(POPT_CFLAGS) $(FMT_CFLAGS) $(LIBELF_CFLAGS) $(JSON_CFLAGS) \
+	$(GTEST_CFLAGS) -DOP_BINDIR='"$(bindir)"' -DOP_DATADIR='"$(oprofiledatadir)"' \
+	-DOP_PLUGINDIR='"$(plugindir)"'
+AM_CXXFLAGS = $(WARNING_FLAGS) -pthread
+AM_CFLAGS = $(WARNING_FLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
+
+bin_PROGRAMS =
+bin_SCRIPTS =
+oprofilelibexec_PROGRAMS =
+plugin_PROGRAMS =
+noinst_LIBRARIES =
+noinst_DATA =
+check_PROGRAMS =
+check_LIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy .ci docs scripts
+
+include libop/local.mk
+include tests/local.mk
+
+# Marks bin/ as a build tree: see libop/base/installation.h.
+noinst_DATA += bin/source-tree
+CLEANFILES += bin/source-tree
+bin/source-tree:
+	$(AM_V_GEN)$(MKDIR_P) bin && rm -f $@ && $(LN_S) '$(abs_top_srcdir)' $@
+
+.PHONY: test-programs print-compile-flags
+test-programs: all $(check_PROGRAMS)
+print-compile-flags:
+	@printf '%s\n' -std=gnu++20 $(DEFS) -I$(abs_top_builddir) -I$(abs_top_srcdir) $(AM_CPPFLAGS)

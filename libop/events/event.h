@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace op {
+
+// How perf_event_open selects an event: the fields of perf_event_attr with these names.
+struct PerfEncoding {
+  std::uint32_t type = 0;
+  std::uint64_t config = 0;
+  std::uint64_t config1 = 0;
+  std::uint32_t precise_ip = 0;
+
+  bool operator==(const PerfEncoding&) const = default;
+};
+
+// An event that has been checked against a CPU's table, with all that a source and a sample file
+// need to know of it.
+struct Event {
+  enum class Kind : std::uint8_t { kTimer, kSoftware, kHardware };
+
+  Kind kind = Kind::kTimer;
+  std::string name = "TIMER";  // as in sample file names: no dot and no slash
+  std::uint32_t code = 0;
+  std::uint32_t unit_mask = 0;  // as in sample files
+  std::uint32_t count = 0;      // events per sample; 0 for the timer, whose rate is set apart
+  bool kernel = true;
+  bool user = true;
+  bool counts_cycles = false;  // the timer may stand in for it
+  std::uint32_t counter = 0;   // its folder under /dev/oprofile
+  PerfEncoding perf;           // unused for the timer
+
+  bool operator==(const Event&) const = default;
+};
+
+}  // namespace op

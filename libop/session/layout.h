@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "libop/base/files.h"
+
+namespace op {
+
+inline constexpr const char* kDefaultSessionDir = "/var/lib/oprofile";
+
+// One recording: samples/current, or a saved one. See docs/session-format.md.
+struct SessionPaths {
+  fs::path root;
+
+  fs::path stats() const { return root / "stats"; }
+  // All that OProfile's format cannot hold. Its own tools ignore this folder.
+  fs::path meta() const { return root / "meta"; }
+  fs::path manifest() const { return meta() / "manifest.json"; }
+  fs::path ledger() const { return meta() / "ledger.json"; }
+  fs::path stacks() const { return meta() / "stacks"; }
+  fs::path timeline() const { return meta() / "timeline"; }
+  fs::path symbols() const { return meta() / "symbols"; }
+  // The snapshot for a [vdso] region that starts at `address`: 32-bit programs have their own.
+  fs::path vdso(std::uint64_t address) const {
+    return symbols() / (address >> 32 != 0 ? "vdso64" : "vdso32");
+  }
+  // A copy of /tmp/perf-TGID.map.
+  fs::path jit_map(std::uint32_t tgid) const {
+    return meta() / "jit" / (std::to_string(tgid) + ".map");
+  }
+};
+
+// What --session-dir names.
+struct SessionDirPaths {
+  fs::path root;
+
+  fs::path lock() const { return root / "lock"; }
+  fs::path pipe() const { return root / "opd_pipe"; }
+  fs::path complete_dump() const { return root / "complete_dump"; }
+  fs::path abi() const { return root / "abi"; }
+  fs::path samples() const { return root / "samples"; }
+  fs::path log() const { return samples() / "oprofiled.log"; }
+  SessionPaths current() const { return {samples() / "current"}; }
+};
+
+}  // namespace op

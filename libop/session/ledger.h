@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/session/layout.h"
+
+namespace op {
+
+// An observation of a polled vCPU stands for several samples. Elsewhere the two are equal.
+struct Amount {
+  std::uint64_t observations = 0;
+  std::uint64_t samples = 0;
+
+  Amount& operator+=(const Amount& other) {
+    observations += other.observations;
+    samples += other.samples;
+    return *this;
+  }
+  bool operator==(const Amount&) const = default;
+};
+
+// What became of every observation: received = stored + filtered + lost, in each account.
+struct Ledger {
+  using ByCause = std::map<std::string, Amount>;
+
+  struct Account {
+    std::string source;
+    std::string domain;  // "host", or a guest as its rows name it: "domain3", "domain3@2"
+    Amount received;
+    Amount stored;
+    ByCause filtered;  // left out because the user asked for that
+    ByCause lost;
+    // Trouble that loses an unknown number of samples, or none, by the number of times it arose.
+    std::map<std::string, std::uint64_t> incidents;
+
+    bool operator==(const Account&) const = default;
+  };
+
+  std::vector<Account> accounts;
+
+  bool operator==(const Ledger&) const = default;
+};
+
+Amount Total(const Ledger::ByCause& causes);
+
+// Nothing if the session has no ledger. Throws Error if it is damaged.
+std::optional<Ledger> ReadLedger(const SessionPaths& session);
+std::string FormatLedger(const Ledger& ledger);
+
+}  // namespace op

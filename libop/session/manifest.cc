@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/session/manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include "libop/base/error.h"
+#include "libop/session/side_file.h"
+
+namespace op {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::EventName, name, count, unit_mask)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Event, stored, kernel, user,
+                                                stands_in_for)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Image, name, path, build_id, mtime,
+                                                snapshot)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Domain, id, name, uuid, type, suffix,
+                                                source, vcpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Run, started, boot_id, kernel_release,
+                                                sources, domain_hz)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, cpu_type, cpu_model, timer_hz, events,
+                                                images, domains, runs)
+
+namespace {
+
+void ConvertNames(Manifest& manifest, std::string (*convert)(std::string_view)) {
+  for (Manifest::Image& image : manifest.images) {
+    for (std::string* name : {&image.name, &image.path, &image.snapshot}) *name = convert(*name);
+  }
+  for (Manifest::Domain& domain : manifest.domains) domain.name = convert(domain.name);
+}
+
+}  // namespace
+
+std::optional<Manifest> ReadManifest(const SessionPaths& session) {
+  Manifest manifest;
+  if (!ReadSideFile(session.manifest(), [&](const nlohmann::json& json) { manifest = json; })) {
+    return std::nullopt;
+  }
+  ConvertNames(manifest, UnescapeBytes);
+  for (const Manifest::Image& image : manifest.images) {
+    if (image.snapshot.find('/') != std::string::npos || image.snapshot == ".." ||
+        image.build_id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+      throw Error(session.manifest().string() + " is damaged in its entry for " + image.name,
+                  "remove it: the sample files can be read without it");
+    }
+  }
+  return manifest;
+}
+
+std::string FormatManifest(const Manifest& manifest) {
+  Manifest escaped = manifest;
+  ConvertNames(escaped, EscapeBytes);
+  return FormatSideFile(escaped);
+}
+
+}  // namespace op

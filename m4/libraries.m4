@@ -1,0 +1,44 @@
+# OP_BASE_LIBRARIES: what every program needs.
+AC_DEFUN([OP_BASE_LIBRARIES], [
+PKG_CHECK_MODULES([POPT], [popt])
+PKG_CHECK_MODULES([FMT], [fmt >= 8])
+PKG_CHECK_MODULES([LIBELF], [libelf])
+PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3.11])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+AC_ARG_VAR([BOOST_LIBS], [linker flags for Boost.Filesystem])
+: ${BOOST_LIBS=-lboost_filesystem}
+AC_MSG_CHECKING([for Boost.Filesystem])
+op_saved_LIBS=$LIBS
+LIBS="$BOOST_LIBS $LIBS"
+AC_LINK_IFELSE(
+  [AC_LANG_PROGRAM([[#include <boost/filesystem/operations.hpp>]],
+                   [[return boost::filesystem::exists("/");]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([Boost.Filesystem is needed: install libboost-filesystem-dev or boost-devel])])
+LIBS=$op_saved_LIBS
+])
+
+# OP_OPTIONAL_PACKAGE(PREFIX, SWITCH, MODULES, HELP): a feature that is built if pkg-config finds
+# MODULES. --with-SWITCH makes their absence an error. Defines HAVE_PREFIX for C++ and Automake.
+AC_DEFUN([OP_OPTIONAL_PACKAGE], [
+AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2], [$4 (default: if found)])],
+  [op_wanted=$withval], [op_wanted=check])
+op_found=no
+AS_IF([test "x$op_wanted" != xno],
+  [PKG_CHECK_MODULES([$1], [$3], [op_found=yes], [op_found=no])])
+AS_IF([test "x$op_wanted$op_found" = xyesno],
+  [AC_MSG_ERROR([--with-$2 needs the development files of: $3])])
+AS_IF([test "x$op_found" = xyes], [AC_DEFINE([HAVE_$1], [1], [Define to $4.])])
+AM_CONDITIONAL([HAVE_$1], [test "x$op_found" = xyes])
+])
+
+AC_DEFUN([OP_XEN], [
+OP_OPTIONAL_PACKAGE([XEN], [xen], [xencontrol xencall xenforeignmemory xenstore],
+  [build the plug-in that samples Xen guests])
+])
+
+AC_DEFUN([OP_TESTS], [
+OP_OPTIONAL_PACKAGE([GTEST], [gtest], [gtest_main gmock], [build the unit tests for make check])
+])

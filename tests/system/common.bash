@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Loaded by every test of whole programs.
+
+bats_require_minimum_version 1.5.0
+
+SOURCE_TREE=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+BIN=$SOURCE_TREE/build/bin
+PATH=$BIN:$PATH
+export LC_ALL=C
+
+fail() {
+  printf '%s\n' "$@" >&2
+  return 1
+}
+
+# contains TEXT PART
+contains() { [[ $1 == *"$2"* ]] || fail "expected to find: $2" "in: $1"; }
+
+# lacks TEXT PART
+lacks() { [[ $1 != *"$2"* ]] || fail "expected not to find: $2" "in: $1"; }
+
+# equals ACTUAL EXPECTED
+equals() { [[ $1 == "$2" ]] || fail "expected: $2" "actual:   $1"; }
+
+# between VALUE LOW HIGH, for decimal numbers
+between() {
+  awk -v v="$1" -v low="$2" -v high="$3" 'BEGIN { exit !(v != "" && v + 0 >= low && v + 0 <= high) }' ||
+    fail "expected '$1' to be between $2 and $3"
+}
+
+# eventually COMMAND...: waits until it succeeds, for at most PATIENCE seconds.
+eventually() {
+  local deadline=$((SECONDS + ${PATIENCE:-60}))
+  until "$@"; do
+    ((SECONDS < deadline)) || fail "gave up waiting for: $*" || return
+    sleep 0.1
+  done
+}
+
+needs_root() { ((EUID == 0)) || skip "needs root"; }
