@@ -26,6 +26,8 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy .ci docs scripts
 
 include libop/local.mk
+include libop/events/local.mk
+include opcontrol/ophelp.mk
 include tests/local.mk
 
 # Marks bin/ as a build tree: see libop/base/installation.h.
