@@ -8,11 +8,20 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
 #include "libop/base/error.h"
 
 namespace op {
+
+fs::path AbsolutePath(const fs::path& path) {
+  fs::path absolute;
+  for (const fs::path& part : path.is_absolute() ? path : fs::current_path() / path) {
+    if (part != "." && !part.empty()) absolute /= part;
+  }
+  return absolute;
+}
 
 UniqueFd OpenRegularFile(const fs::path& path) {
   const auto check = [&](int result, const struct stat& status) {

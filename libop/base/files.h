@@ -20,6 +20,9 @@ namespace fs = boost::filesystem;
 
 inline constexpr std::size_t kDefaultReadLimit = std::size_t{256} << 20;
 
+// From the working directory, without "." parts or a final slash. Links and ".." are kept.
+fs::path AbsolutePath(const fs::path& path);
+
 // Opens for reading. Refuses a FIFO or a device, which could block or have side effects.
 UniqueFd OpenRegularFile(const fs::path& path);
 

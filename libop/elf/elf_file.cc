@@ -10,14 +10,11 @@
 namespace op {
 namespace {
 
-using std::string_view_literals::operator""sv;
-
 // Far above any real file, and low enough that a crafted one cannot exhaust the recorder.
 constexpr std::uint64_t kMaxNotesSize = 1 << 16;
 constexpr std::uint64_t kMaxTableSize = 256 << 20;
 constexpr std::size_t kMaxSegments = 256;
 constexpr std::size_t kMaxBuildIdSize = 64;
-constexpr std::string_view kGnuOwner = "GNU\0"sv;
 
 struct Section {
   Elf_Scn* handle;
@@ -77,7 +74,8 @@ std::string BuildIdInNotes(Bytes notes) {
     const std::size_t contents = name + padded(note.n_namesz);
     if (contents + note.n_descsz > notes.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz <= kMaxBuildIdSize &&
-        AsText(notes.subspan(name, note.n_namesz)) == kGnuOwner) {
+        std::ranges::equal(notes.subspan(name, note.n_namesz),
+                           std::as_bytes(std::span(ELF_NOTE_GNU)))) {
       return ToHex(notes.subspan(contents, note.n_descsz));
     }
     at = contents + padded(note.n_descsz);

@@ -17,19 +17,6 @@ using Parts = std::span<const std::string_view>;
 
 constexpr std::string_view kAnonymousPrefix = "{anon:";
 
-std::string FormatImage(const ImageName& image) {
-  switch (image.kind) {
-    case ImageName::Kind::kFile:
-      return "{root}" + image.name;
-    case ImageName::Kind::kKernel:
-      return "{kern}/" + image.name;
-    case ImageName::Kind::kAnonymous:
-      break;
-  }
-  return fmt::format("{}{}}}/{}.{:#x}.{:#x}", kAnonymousPrefix, image.name, image.tgid, image.start,
-                     image.end);
-}
-
 std::string FormatOrAll(const std::optional<std::uint32_t>& number) {
   return number ? std::to_string(*number) : "all";
 }
@@ -81,9 +68,24 @@ ImageName ImageName::Of(std::string name) {
   return {kind, std::move(name)};
 }
 
+std::string FormatImageName(const ImageName& image) {
+  switch (image.kind) {
+    case ImageName::Kind::kFile:
+      return "{root}" + image.name;
+    case ImageName::Kind::kKernel:
+      return "{kern}/" + image.name;
+    case ImageName::Kind::kAnonymous:
+      break;
+  }
+  return fmt::format("{}{}}}/{}.{:#x}.{:#x}", kAnonymousPrefix, image.name, image.tgid, image.start,
+                     image.end);
+}
+
+ImageName ParseImageName(std::string_view text) { return ParseImage(Split(text, '/')); }
+
 std::string FormatSamplePath(const SamplePath& path) {
-  std::string text = FormatImage(path.application) + "/{dep}/" + FormatImage(path.image);
-  if (path.callee) text += "/{cg}/" + FormatImage(*path.callee);
+  std::string text = FormatImageName(path.application) + "/{dep}/" + FormatImageName(path.image);
+  if (path.callee) text += "/{cg}/" + FormatImageName(*path.callee);
   return fmt::format("{}/{}.{}.{}.{}.{}.{}", text, path.event, path.count, path.unit_mask,
                      FormatOrAll(path.tgid), FormatOrAll(path.tid), FormatOrAll(path.cpu));
 }

@@ -44,6 +44,10 @@ struct SamplePath {
   bool operator==(const SamplePath&) const = default;
 };
 
+// An image's part of a sample path, such as {kern}/ext4. Parsing throws Error.
+std::string FormatImageName(const ImageName& image);
+ImageName ParseImageName(std::string_view text);
+
 std::string FormatSamplePath(const SamplePath& path);
 // Throws Error with a reason that reads well after the file's name.
 SamplePath ParseSamplePath(std::string_view relative_path);

@@ -8,8 +8,6 @@
 
 namespace op {
 
-inline constexpr const char* kDefaultSessionDir = "/var/lib/oprofile";
-
 // One recording: samples/current, or a saved one. See docs/session-format.md.
 struct SessionPaths {
   fs::path root;

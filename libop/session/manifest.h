@@ -36,6 +36,8 @@ struct Manifest {
     std::string build_id;  // in hex; empty if it has none
     std::uint64_t mtime = 0;
     std::string snapshot;  // a file in SessionPaths::symbols(); empty if there is none
+    std::string identity;  // tells it from others of the same name; has no further meaning
+    std::string domain;    // for a guest's image, the ledger's name for that guest
 
     bool operator==(const Image&) const = default;
   };

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/platform/machine.h"
+
+#include <sys/utsname.h>
+
+#include <boost/filesystem/operations.hpp>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "libop/events/cpu_identity.h"
+
+namespace op {
+namespace {
+
+std::string ReadLine(const fs::path& path) {
+  return std::string(Trim(TryReadFile(path).value_or("")));
+}
+
+bool ProbeDom0() {
+  constexpr std::uint64_t kDom0Feature = 1 << 11;  // XENFEAT_dom0
+  if (ReadLine("/sys/hypervisor/type") != "xen") return false;
+  const auto features = ParseNumber(ReadLine("/sys/hypervisor/properties/features"), 16);
+  return (features.value_or(0) & kDom0Feature) != 0 ||
+         ReadLine("/proc/xen/capabilities").find("control_d") != std::string::npos;
+}
+
+}  // namespace
+
+// A core PMU is called "cpu", or lists the CPUs that it serves (hybrid x86, Arm).
+bool ProbePmu() {
+  boost::system::error_code ignored;
+  for (const fs::directory_entry& device :
+       fs::directory_iterator("/sys/bus/event_source/devices", ignored)) {
+    if (device.path().filename() == "cpu" || fs::exists(device.path() / "cpus", ignored)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::string EffectiveCpuType() { return ProbeMachine().cpu_type; }
+
+Machine ProbeMachine() {
+  const CpuIdentity cpu = ReadCpuIdentity();
+  utsname system{};
+  ::uname(&system);
+  Machine machine{.has_pmu = ProbePmu(),
+                  .is_dom0 = ProbeDom0(),
+                  .cpu_model = cpu.model_name,
+                  .cpu_mhz = cpu.mhz,
+                  .kernel_release = system.release,
+                  .boot_id = ReadLine("/proc/sys/kernel/random/boot_id")};
+  // Polled guests have only the timer, so dom0 uses it too: one session has one unit.
+  machine.cpu_type = machine.has_pmu && !machine.is_dom0 ? CpuTypeOf(cpu) : "timer";
+  return machine;
+}
+
+}  // namespace op
