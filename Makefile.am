@@ -26,6 +26,7 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy .ci docs scripts
 
 include libop/local.mk
+include opreport/local.mk
 include libop/events/local.mk
 include opcontrol/ophelp.mk
 include tests/local.mk

@@ -1,0 +1,43 @@
+noinst_LIBRARIES += opreport/libreport.a
+opreport_libreport_a_SOURCES = \
+	opreport/profile/call_graph.cc opreport/profile/call_graph.h \
+	opreport/profile/columns.cc opreport/profile/columns.h \
+	opreport/profile/difference.cc opreport/profile/difference.h \
+	opreport/profile/order.cc opreport/profile/order.h \
+	opreport/profile/summary.cc opreport/profile/summary.h \
+	opreport/profile/symbol_profile.cc opreport/profile/symbol_profile.h \
+	opreport/render/heading.cc opreport/render/heading.h \
+	opreport/render/output.cc opreport/render/output.h \
+	opreport/render/text.cc opreport/render/text.h \
+	opreport/render/xml.cc opreport/render/xml.h \
+	opreport/render/xml_writer.cc opreport/render/xml_writer.h \
+	opreport/select/feedback.h \
+	opreport/select/image.cc opreport/select/image.h \
+	opreport/select/locator.cc opreport/select/locator.h \
+	opreport/select/losses.cc opreport/select/losses.h \
+	opreport/select/matcher.cc opreport/select/matcher.h \
+	opreport/select/paths.cc opreport/select/paths.h \
+	opreport/select/profile_spec.cc opreport/select/profile_spec.h \
+	opreport/select/selection.cc opreport/select/selection.h \
+	opreport/select/session.cc opreport/select/session.h \
+	opreport/symbols/bfd_reader.cc opreport/symbols/bfd_reader.h \
+	opreport/symbols/binary.cc opreport/symbols/binary.h \
+	opreport/symbols/debuginfod.cc opreport/symbols/debuginfod.h \
+	opreport/symbols/decompress.cc opreport/symbols/decompress.h \
+	opreport/symbols/demangle.cc opreport/symbols/demangle.h \
+	opreport/symbols/elf_object.cc opreport/symbols/elf_object.h \
+	opreport/symbols/file_finder.cc opreport/symbols/file_finder.h \
+	opreport/symbols/simplify.cc opreport/symbols/simplify.h \
+	opreport/symbols/symbol_table.cc opreport/symbols/symbol_table.h \
+	opreport/symbols/symbolizer.cc opreport/symbols/symbolizer.h \
+	opreport/tool.cc opreport/tool.h
+
+AM_CPPFLAGS += $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(ZSTD_CFLAGS) $(DEBUGINFOD_CFLAGS)
+LIBREPORT = opreport/libreport.a $(LIBOP) $(BFD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS)
+
+bin_PROGRAMS += bin/opreport
+bin_opreport_SOURCES = opreport/opreport.cc
+bin_opreport_LDADD = $(LIBREPORT)
+
+libop_libop_a_SOURCES += libop/base/progress.cc libop/base/progress.h \
+	libop/format/abi.cc libop/format/abi.h

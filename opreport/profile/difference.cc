@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/profile/difference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include "libop/base/text.h"
+
+namespace op::report {
+namespace {
+
+using Axis = Columns::Axis;
+using Presence = Difference::Row::Presence;
+
+// Addresses move from one build to the next, so symbols are paired by name.
+auto KeyOf(const Function& function) {
+  return std::tuple<std::string_view, std::string_view, std::string_view>(
+      function.image->name, function.application->name, function.linkage_name);
+}
+
+double Change(double old_share, double new_share) {
+  if (old_share == 0) return new_share == 0 ? 0 : std::numeric_limits<double>::infinity();
+  return (new_share - old_share) / old_share * 100;
+}
+
+std::string Titles(const Columns& columns) {
+  const Axis axis = columns.SingleAxis();
+  Words titles;
+  for (const Column& column : columns.all()) titles.push_back(TitleOf(column, axis));
+  return Join(titles, " ");
+}
+
+}  // namespace
+
+void RequireComparable(const Columns& old_columns, const Columns& new_columns) {
+  const auto kind = [](const Columns& columns) {
+    const Axis axis = columns.SingleAxis();
+    return axis == Axis::kTgid ? Axis::kTid : axis;
+  };
+  // Unit masks may differ: comparing two of them is a use of this report.
+  const auto same_event = [](const Column& a, const Column& b) {
+    return a.event == b.event && a.count == b.count;
+  };
+  const bool comparable = kind(old_columns) == kind(new_columns) &&
+                          old_columns.size() == new_columns.size() &&
+                          (kind(old_columns) != Axis::kEvent ||
+                           std::ranges::equal(old_columns.all(), new_columns.all(), same_event));
+  if (!comparable) {
+    throw Error(
+        fmt::format("profile classes are incompatible: one has the columns {}, the other {}",
+                    Titles(old_columns), Titles(new_columns)),
+        "make them alike with event: or --merge");
+  }
+}
+
+Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_profile,
+                   double threshold) {
+  // Static functions can share a name. They stay in order of address, and pair up in that order.
+  std::multimap<decltype(KeyOf({})), const SymbolRow*> unpaired;
+  for (const SymbolRow& row : old_profile.rows) unpaired.emplace(KeyOf(row.function), &row);
+
+  Difference difference{new_profile.totals};
+  for (const SymbolRow& row : new_profile.rows) {
+    const auto [partner, end] = unpaired.equal_range(KeyOf(row.function));
+    if (partner == end) {
+      difference.rows.push_back({row.function, row.counts, Presence::kOnlyNew});
+      continue;
+    }
+    std::vector<double> changes;
+    for (std::size_t column = 0; column < row.counts.size(); ++column) {
+      changes.push_back(Change(Share(partner->second->counts[column], old_profile.totals[column]),
+                               Share(row.counts[column], new_profile.totals[column])));
+    }
+    unpaired.erase(partner);
+    if (std::fabs(changes[0]) < threshold) continue;
+    difference.rows.push_back({row.function, row.counts, Presence::kBoth, std::move(changes)});
+  }
+  for (const auto& [key, row] : unpaired) {
+    difference.rows.push_back({row->function, row->counts, Presence::kOnlyOld});
+  }
+  return difference;
+}
+
+}  // namespace op::report

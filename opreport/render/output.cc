@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/render/output.h"
+
+#include <cmath>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "opreport/profile/columns.h"
+#include "opreport/select/paths.h"
+
+namespace op::report {
+
+void Output::Flush() {
+  if (fd_ < 0) return;
+  WriteAll(fd_, pending_, name_);
+  pending_.clear();
+}
+
+std::string FormatPercent(double percent, bool with_sign) {
+  if (percent == 0) return "      0";
+  std::string text =
+      std::fabs(percent) > 0.001 ? fmt::format("{:.4f}", percent) : fmt::format("{:.1e}", percent);
+  if (with_sign && percent > 0) text.insert(0, "+");
+  if (text.starts_with("100.")) text.pop_back();
+  return fmt::format("{:>7}", text);
+}
+
+std::string FormatShare(std::uint64_t count, std::uint64_t total) {
+  return FormatPercent(Share(count, total) * 100);
+}
+
+std::string FormatFileName(std::string_view path, bool whole) {
+  return Printable(whole ? path : BaseName(path));
+}
+
+}  // namespace op::report

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/select/image.h"
+
+#include <fmt/core.h>
+
+#include "opreport/select/paths.h"
+
+namespace op::report {
+namespace {
+
+std::string ReportedName(const ImageName& image) {
+  switch (image.kind) {
+    case ImageName::Kind::kFile:
+      return image.name;
+    case ImageName::Kind::kKernel:
+      return "/" + image.name;
+    case ImageName::Kind::kAnonymous:
+      break;
+  }
+  return fmt::format("{} (tgid:{} range:{:#x}-{:#x})", image.name, image.tgid, image.start,
+                     image.end);
+}
+
+}  // namespace
+
+Image& ImageTable::Add(const Session& session, const ImageName& application, const ImageName& image,
+                       const Locator& locator) {
+  const std::string jit_object = session.JitObjectOf(application, image);
+  const Manifest::Image* const record = session.RecordOf(image);
+  const auto [entry, is_new] = images_.try_emplace(
+      {jit_object.empty() ? ReportedName(image) : locator.WithoutPrefix(jit_object),
+       record != nullptr ? record->build_id : ""});
+  Image& added = entry->second;
+  if (!is_new) return added;
+
+  added = {.name = entry->first.first,
+           .recorded = image,
+           .session = &session,
+           .record = record,
+           .is_jit_object = !jit_object.empty()};
+  if (added.is_jit_object) {
+    added.file = {Locator::Result::Status::kFound, jit_object};
+  } else if (record != nullptr && !record->path.empty()) {
+    added.file = locator.Find(NormalPath(record->path));
+  } else if (image.kind != ImageName::Kind::kAnonymous) {
+    added.file = locator.Find(added.name);
+  }
+  added.target = added.file.path.empty() ? added.name : RealPath(added.file.path);
+  return added;
+}
+
+}  // namespace op::report

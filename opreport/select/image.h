@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "libop/format/sample_path.h"
+#include "opreport/select/locator.h"
+#include "opreport/select/session.h"
+
+namespace op::report {
+
+// A program, a library, a kernel, or a stretch of anonymous memory that a session names.
+struct Image {
+  // As reports give it: "/bin/ls", "/no-vmlinux", "anon (tgid:7 range:0x1000-0x2000)", or the path
+  // of a JIT object.
+  std::string name;
+  ImageName recorded;  // for a JIT object, one of the regions that it covers
+  const Session* session = nullptr;
+  const Manifest::Image* record = nullptr;
+  bool is_jit_object = false;
+  Locator::Result file;            // by name alone; a record may point elsewhere
+  std::string target;              // that file with links resolved, or `name`
+  std::set<std::uint64_t> mtimes;  // from the headers of its selected sample files
+
+  // What the symbol reports put in their two columns. A link keeps its own name in the first, so
+  // that Xen guests with one kernel stay apart.
+  const std::string& application_label() const {
+    return record == nullptr && !file.path.empty() ? file.path : name;
+  }
+  const std::string& image_label() const { return record == nullptr ? target : name; }
+};
+
+// Keeps one Image for each name and build ID, so that images can be compared by address.
+class ImageTable {
+ public:
+  using Map = std::map<std::pair<std::string, std::string>, Image>;
+
+  Image& Add(const Session& session, const ImageName& application, const ImageName& image,
+             const Locator& locator);
+  const Map& all() const { return images_; }
+
+ private:
+  Map images_;
+};
+
+}  // namespace op::report

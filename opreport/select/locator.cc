@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/select/locator.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include <fmt/core.h>
+
+#include "opreport/select/paths.h"
+
+namespace op::report {
+namespace {
+
+// The kernel writes "_" where a module's file has "-" or ",". Keys for modules start with a
+// slash, which no base name holds.
+std::string ModuleKey(std::string_view name) {
+  std::string key = "/" + std::string(name);
+  std::ranges::replace_if(
+      key, [](char c) { return c == '-' || c == ','; }, '_');
+  return key;
+}
+
+std::optional<std::string_view> ModuleInFile(std::string_view name) {
+  for (const std::string_view ending : {".ko", ".ko.xz", ".ko.zst", ".ko.gz"}) {
+    if (name.ends_with(ending)) return name.substr(0, name.size() - ending.size());
+  }
+  return std::nullopt;
+}
+
+// "" for the root, so that an absolute path can follow.
+std::string PrefixOf(const std::string& folder, std::string_view option) {
+  if (!IsDirectory(folder)) {
+    throw Error(fmt::format("{} is not a directory", folder), fmt::format("check {}", option));
+  }
+  const std::string real = RealPath(folder);
+  return real == "/" ? "" : real;
+}
+
+}  // namespace
+
+Words FileIndex::Find(std::string_view name) const {
+  if (!paths_) {
+    auto& paths = paths_.emplace();
+    const auto add = [&](const std::string& path) {
+      paths.emplace(BaseName(path), path);
+      if (const auto module = ModuleInFile(BaseName(path))) paths.emplace(ModuleKey(*module), path);
+    };
+    for (const std::string& folder : folders_) WalkFiles(folder, add, [](const std::string&) {});
+  }
+  auto [entry, end] = paths_->equal_range(name);
+  if (entry == end) std::tie(entry, end) = paths_->equal_range(ModuleKey(name));
+  Words found;
+  Words targets;
+  for (; entry != end; ++entry) {
+    std::string target = RealPath(entry->second);
+    if (!IsRegularFile(target) || std::ranges::count(targets, target) != 0) continue;
+    found.push_back(entry->second);
+    targets.push_back(std::move(target));
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+Locator::Locator(const std::string& archive, const std::string& root, const Words& image_paths) {
+  if (!archive.empty()) prefixes_.push_back(archive_ = PrefixOf(archive, "archive:"));
+  if (!root.empty()) prefixes_.push_back(PrefixOf(root, "--root"));
+  if (prefixes_.empty()) prefixes_.emplace_back();
+
+  std::vector<Words> folders(prefixes_.size());
+  for (const std::string& given : image_paths) {
+    bool found = false;
+    for (std::size_t i = 0; i < prefixes_.size(); ++i) {
+      const std::string folder = prefixes_[i].empty() ? given : prefixes_[i] + NormalPath(given);
+      if (!IsDirectory(folder)) continue;
+      folders[i].push_back(RealPath(folder));
+      found = true;
+    }
+    if (found) continue;
+    // Beside an archive or a root that lacks it, the folder is meant as it stands.
+    if (!IsDirectory(given)) throw Error(given + " is not a directory", "check --image-path");
+    folders.back().push_back(RealPath(given));
+  }
+  for (Words& group : folders) image_paths_.emplace_back(std::move(group));
+}
+
+Locator::Result Locator::Find(const std::string& name) const {
+  Result result;
+  for (const std::string& prefix : prefixes_) {
+    const std::string path = prefix + name;
+    if (::access(path.c_str(), R_OK) != 0) {
+      if (errno == EACCES) result.status = Result::Status::kUnreadable;
+    } else if (IsRegularFile(path)) {
+      return {Result::Status::kFound, RealPathOfEntry(path)};
+    }
+  }
+  for (const FileIndex& index : image_paths_) {
+    const Words found = index.Find(BaseName(name));
+    if (found.size() == 1) return {Result::Status::kFound, found.front()};
+    if (found.size() > 1) return {Result::Status::kAmbiguous};
+  }
+  return result;
+}
+
+Words Locator::AtPath(const std::string& name) const {
+  Words found;
+  for (const std::string& prefix : prefixes_) {
+    std::string path = prefix + NormalPath(name);
+    if (IsRegularFile(path)) found.push_back(std::move(path));
+  }
+  return found;
+}
+
+Words Locator::ByName(const std::string& name) const {
+  Words found;
+  for (const FileIndex& index : image_paths_) {
+    for (std::string& path : index.Find(BaseName(name))) found.push_back(std::move(path));
+  }
+  return found;
+}
+
+Words Locator::InstalledModules(const std::string& release, const std::string& module) const {
+  if (release.empty() || release.starts_with('.') || release != BaseName(release)) return {};
+  Words folders;
+  for (const std::string& prefix : prefixes_) {
+    folders.push_back(fmt::format("{}/lib/modules/{}", prefix, release));
+  }
+  return modules_.try_emplace(release, std::move(folders)).first->second.Find(module);
+}
+
+std::string Locator::WithoutPrefix(const std::string& path) const {
+  for (const std::string& prefix : prefixes_) {
+    if (path.starts_with(prefix + '/')) return path.substr(prefix.size());
+  }
+  return path;
+}
+
+}  // namespace op::report

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "opreport/select/profile_spec.h"
+
+namespace op::report {
+
+// Files by base name, below some folders. They are read on first use.
+class FileIndex {
+ public:
+  explicit FileIndex(Words folders) : folders_(std::move(folders)) {}
+
+  // Those called `name`, or else those that hold the kernel module `name`.
+  Words Find(std::string_view name) const;
+
+ private:
+  Words folders_;
+  mutable std::optional<std::multimap<std::string, std::string, std::less<>>> paths_;
+};
+
+// Finds the files that a recording names: in place, in an archive, under --root, or by base name
+// under --image-path.
+class Locator {
+ public:
+  struct Result {
+    enum class Status : std::uint8_t { kFound, kMissing, kUnreadable, kAmbiguous };
+    Status status = Status::kMissing;
+    std::string path;  // if found; it may end in a link
+  };
+
+  // Throws Error if one of them is not a folder.
+  Locator(const std::string& archive, const std::string& root, const Words& image_paths);
+
+  // The one file that `name` stands for, where nothing else tells which is right.
+  Result Find(const std::string& name) const;
+  // The files at that absolute path in each place: the archive, --root, or else this machine.
+  Words AtPath(const std::string& name) const;
+  // The files of that base name under --image-path.
+  Words ByName(const std::string& name) const;
+  // The files of a module of one kernel, below /lib/modules.
+  Words InstalledModules(const std::string& release, const std::string& module) const;
+
+  const std::string& archive() const { return archive_; }  // empty if there is none
+  // The path of a file that was found, as the recorded machine knew it.
+  std::string WithoutPrefix(const std::string& path) const;
+
+ private:
+  std::string archive_;
+  Words prefixes_;
+  std::vector<FileIndex> image_paths_;  // one for each prefix
+  mutable std::map<std::string, FileIndex> modules_;
+};
+
+}  // namespace op::report

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/select/losses.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "libop/base/text.h"
+#include "libop/session/ledger.h"
+#include "opreport/select/paths.h"
+
+namespace op::report {
+namespace {
+
+using Tally = std::map<std::string, std::uint64_t>;
+
+std::string Describe(const Tally& tally) {
+  Words parts;
+  for (const auto& [cause, amount] : tally) {
+    if (amount != 0) parts.push_back(fmt::format("{}: {}", cause, amount));
+  }
+  return Join(parts, ", ");
+}
+
+void ReportLedger(const Ledger& ledger, const Notify& notify) {
+  for (const Ledger::Account& account : ledger.accounts) {
+    const std::string whose = fmt::format("{} ({} source)", account.domain, account.source);
+    Tally lost;
+    for (const auto& [cause, amount] : account.lost) lost[cause] = amount.samples;
+    if (const std::uint64_t total = Total(account.lost).samples; total != 0) {
+      notify(fmt::format("warning: {} of {} samples of {} were lost ({})", total,
+                         account.received.samples, whose, Describe(lost)));
+    }
+    if (const std::string incidents = Describe(account.incidents); !incidents.empty()) {
+      notify(fmt::format("warning: samples of {} may be missing; times that it met trouble ({})",
+                         whose, incidents));
+    }
+  }
+}
+
+bool IsThrottleMark(const std::string& file) { return BaseName(DirName(file)) == "throttled"; }
+
+// The driver's other counters, such as samples with no mapping, rise in every healthy session.
+bool IsLossCounter(std::string_view name) {
+  return name == "event_lost_overflow" || name == "sample_lost_overflow" ||
+         name.starts_with("lost_");
+}
+
+void ReportCounters(const SessionPaths& session, const Notify& notify) {
+  Tally lost;
+  std::uint64_t total = 0;
+  Words throttled;
+  for (const std::string& file : LossCounterFiles(session)) {
+    const std::string name(BaseName(file));
+    if (IsThrottleMark(file)) {
+      throttled.push_back(name);
+    } else if (IsLossCounter(name)) {
+      const std::uint64_t amount = ParseNumber(Trim(TryReadFile(file).value_or(""))).value_or(0);
+      lost[name] += amount;
+      total += amount;
+    }
+  }
+  if (total != 0) {
+    notify(
+        fmt::format("warning: {} samples were lost ({}); record with larger buffers or a higher "
+                    "event count",
+                    total, Describe(lost)));
+  }
+  if (!throttled.empty()) {
+    notify(
+        fmt::format("warning: the kernel throttled {}, so samples are missing; record with a "
+                    "higher event count",
+                    Join(throttled, ", ")));
+  }
+}
+
+void ReportSilentGuests(const Session& session, const Manifest& manifest, const Notify& notify) {
+  for (const Manifest::Domain& domain : manifest.domains) {
+    if (domain.id == 0) continue;  // its rows have the names of its own images
+    const std::string prefix = fmt::format("domain{}-", domain.id);
+    const auto is_its_row = [&](const Session::Entry& entry) {
+      const std::string_view row = BaseName(entry.path.image.name);
+      return row.starts_with(prefix) && row.ends_with(domain.suffix);
+    };
+    if (std::ranges::none_of(session.entries(), is_its_row)) {
+      notify(fmt::format("warning: domain {}{} ({}) was profiled but gave no sample", domain.id,
+                         domain.suffix, domain.name));
+    }
+  }
+}
+
+}  // namespace
+
+Words LossCounterFiles(const SessionPaths& session) {
+  Words files;
+  const auto add = [&](const std::string& file) {
+    const std::string_view name = BaseName(file);
+    if (IsLossCounter(name) || name == "total_samples" || IsThrottleMark(file)) {
+      files.push_back(file);
+    }
+  };
+  WalkFiles(session.stats().string(), add, [](const std::string&) {});
+  std::ranges::sort(files);
+  return files;
+}
+
+void ReportLosses(const Session& session, const Notify& notify) {
+  std::optional<Ledger> ledger;
+  try {
+    ledger = ReadLedger(session.paths());
+  } catch (const Error& error) {
+    notify("warning: going on without the ledger: " + error.Describe());
+  }
+  if (ledger) {
+    ReportLedger(*ledger, notify);
+  } else {
+    ReportCounters(session.paths(), notify);
+  }
+  if (const auto& manifest = session.manifest()) ReportSilentGuests(session, *manifest, notify);
+}
+
+}  // namespace op::report

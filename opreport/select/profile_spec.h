@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace op::report {
+
+using Words = std::vector<std::string>;
+
+// Which samples the operands of a report tool ask for. An empty list allows everything.
+struct ProfileSpec {
+  using Numbers = std::vector<std::uint32_t>;
+
+  std::string archive;
+  Words sessions = {"current"};
+  Words excluded_sessions;
+  Words any_images;    // plain operands: the application, or the image that holds the sample
+  Words applications;  // image:
+  Words libraries;     // lib-image:
+  Words excluded_images;
+  Words events;
+  Numbers counts;
+  Numbers unit_masks;
+  Numbers tgids;
+  Numbers tids;
+  Numbers cpus;
+};
+
+// One specification, or two for "COMMON... { OLD... } { NEW... }". Throws Error.
+std::vector<ProfileSpec> ParseProfileSpecs(const Words& operands);
+
+// The non-empty items of a comma list, in which "\," is a comma within an item.
+Words SplitCommaList(std::string_view text);
+
+}  // namespace op::report

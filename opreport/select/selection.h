@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "libop/format/sample_file.h"
+#include "opreport/select/feedback.h"
+#include "opreport/select/image.h"
+#include "opreport/select/locator.h"
+#include "opreport/select/profile_spec.h"
+#include "opreport/select/session.h"
+
+namespace op::report {
+
+struct SelectOptions {
+  std::string session_dir;
+  Words image_paths;
+  std::string root;
+  bool exclude_dependent = false;
+  bool with_arcs = false;  // call-graph files too
+};
+
+// A sample file that was asked for and is sound.
+struct SelectedFile {
+  const Session* session = nullptr;
+  const Session::Entry* entry = nullptr;
+  const Image* application = nullptr;
+  const Image* image = nullptr;   // holds the samples, or the callers
+  const Image* callee = nullptr;  // only in a call-graph file
+  SampleFile contents;
+
+  const SamplePath& path() const { return entry->path; }
+  std::string file_name() const { return (session->paths().root / entry->file).string(); }
+  // Whether it holds anything but the application's own code.
+  bool is_dependent() const { return image != application || (callee && callee != application); }
+};
+
+// A specification matched nothing. The remedy has several lines, which say what there is.
+class NoMatchError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The samples that one specification asks for, in memory. The later stages point into it.
+class Selection {
+ public:
+  // Names damaged files and lost samples. Throws Error if no sample file is left.
+  Selection(const ProfileSpec& spec, const SelectOptions& options, const Feedback& feedback);
+  Selection(const Selection&) = delete;
+  Selection& operator=(const Selection&) = delete;
+
+  const std::vector<SelectedFile>& files() const { return files_; }  // by session, then by name
+  const std::deque<Session>& sessions() const { return sessions_; }
+  const SessionDirPaths& session_dir() const { return session_dir_; }
+  const Locator& locator() const { return locator_; }
+  // Where OProfile 1.x reported differently from 0.9, its own files get its behaviour.
+  bool is_from_1x() const { return files_.front().contents.header.version == FileVersion::k14; }
+
+ private:
+  void OpenSessions(const ProfileSpec& spec, const Feedback& feedback);
+  void Match(const ProfileSpec& spec, const SelectOptions& options);
+  void Read(const Feedback& feedback);
+  std::string DescribeSessions() const;
+  std::string DescribeContents() const;
+
+  Locator locator_;
+  SessionDirPaths session_dir_;
+  std::deque<Session> sessions_;
+  ImageTable images_;
+  std::vector<SelectedFile> files_;
+};
+
+}  // namespace op::report

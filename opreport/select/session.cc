@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/select/session.h"
+
+#include <algorithm>
+#include <set>
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/core.h>
+
+#include "libop/session/system_paths.h"
+#include "opreport/select/paths.h"
+
+namespace op::report {
+namespace {
+
+constexpr std::string_view kSampleTrees[] = {"/{root}", "/{kern}"};
+
+// The session directories anywhere in an archive.
+std::set<std::string> SessionDirsIn(const std::string& archive) {
+  std::set<std::string> found;
+  const auto visit = [&](const std::string& path) {
+    const std::size_t tree = std::min(path.find(kSampleTrees[0], archive.size()),
+                                      path.find(kSampleTrees[1], archive.size()));
+    if (tree == std::string::npos) return;
+    const std::string samples = DirName(std::string_view(path).substr(0, tree));
+    if (BaseName(samples) == "samples") found.insert(DirName(samples));
+  };
+  WalkFiles(archive, visit, [](const std::string&) {});
+  return found;
+}
+
+}  // namespace
+
+Session::Session(const std::string& folder, const Feedback& feedback) : paths_{folder} {
+  List(feedback);
+  try {
+    manifest_ = ReadManifest(paths_);
+  } catch (const Error& error) {
+    feedback.notify("warning: going on without the manifest: " + error.Describe());
+  }
+  for (std::size_t i = 0; manifest_ && i < manifest_->images.size(); ++i) {
+    records_.emplace(manifest_->images[i].name, i);
+  }
+}
+
+void Session::List(const Feedback& feedback) {
+  const std::string& folder = paths_.root.string();
+  Words files;
+  const auto add = [&](const std::string& path) {
+    files.push_back(path.substr(folder.size() + 1));
+  };
+  feedback.progress.Begin("Listing sample files", 0);
+  for (const std::string_view tree : kSampleTrees) {
+    WalkFiles(folder + std::string(tree), add, feedback.notify);
+  }
+  std::ranges::sort(files);
+
+  for (std::string& file : files) {
+    if (BaseName(file).starts_with(".new-")) continue;  // the recorder is about to rename it
+    if (file.ends_with(".jo")) {
+      jit_objects_.push_back(std::move(file));
+      continue;
+    }
+    try {
+      SamplePath path = ParseSamplePath(file);
+      entries_.push_back({std::move(file), std::move(path)});
+    } catch (const Error& error) {
+      feedback.notify(fmt::format("warning: skipped {}/{}: {}", folder, file, error.Describe()));
+    }
+  }
+}
+
+const Manifest::Image* Session::RecordOf(const ImageName& image) const {
+  const auto found = records_.find(image.name);
+  if (!manifest_ || found == records_.end() || image.kind == ImageName::Kind::kAnonymous) {
+    return nullptr;
+  }
+  return &manifest_->images[found->second];
+}
+
+std::string Session::JitObjectOf(const ImageName& application, const ImageName& region) const {
+  if (jit_objects_.empty() || region.kind != ImageName::Kind::kAnonymous) return "";
+  const std::string sample_file = FormatSamplePath({application, region});
+  const std::string object = fmt::format("{}/{}.jo", DirName(DirName(sample_file)), region.tgid);
+  return std::ranges::binary_search(jit_objects_, object) ? (paths_.root / object).string() : "";
+}
+
+SessionDirPaths LocateSessionDir(const std::string& session_dir, const std::string& archive,
+                                 const Notify& notify) {
+  if (archive.empty()) return {RealPath(session_dir)};
+  // OProfile 0.9 kept a session under its own path, and 1.x moved it to the default one.
+  const Words places = {NormalPath(session_dir), RealPath(session_dir),
+                        SystemPaths().default_session_dir().string()};
+  for (const std::string& place : places) {
+    if (place.starts_with('/') && IsDirectory(archive + place + "/samples")) {
+      return {archive + place};
+    }
+  }
+  const std::set<std::string> others = SessionDirsIn(archive);
+  if (others.size() == 1) return {*others.begin()};
+  for (const std::string& other : others) {
+    notify("The archive has samples for --session-dir=" + other.substr(archive.size()));
+  }
+  return {archive + places.front()};
+}
+
+Words ListSessions(const SessionDirPaths& session_dir) {
+  Words names;
+  boost::system::error_code error;
+  for (fs::directory_iterator entry(session_dir.samples(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto holds = [&](std::string_view tree) {
+      return IsDirectory(entry->path().string() + std::string(tree));
+    };
+    if (std::ranges::any_of(kSampleTrees, holds))
+      names.push_back(entry->path().filename().string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace op::report

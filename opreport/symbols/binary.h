@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "opreport/symbols/bfd_reader.h"
+#include "opreport/symbols/file_finder.h"
+#include "opreport/symbols/symbol_table.h"
+
+namespace op::report {
+
+// What the keys of one sample file, or one half of its arcs, are counted from.
+struct KeyOrigin {
+  bool is_kernel = false;          // from .text, not from the start of the file
+  std::uint64_t region_start = 0;  // of anonymous memory
+};
+
+// The symbols, lines and code of an image, from whichever files were found. It may have none.
+class Binary {
+ public:
+  Binary(ImageFiles files, bool is_jit_object, const Notify& notify);
+  // For anonymous memory, from the text of a perf map.
+  explicit Binary(std::string perf_map);
+  Binary(const Binary&) = delete;
+  Binary& operator=(const Binary&) = delete;
+
+  // Nothing if the key lies outside the code.
+  std::optional<std::uint64_t> AddressOf(std::uint64_t key, const KeyOrigin& origin) const;
+  const Symbol* SymbolAt(std::uint64_t address);
+  std::optional<BfdReader::Line> LineAt(std::uint64_t address, const Symbol& symbol);
+  // Empty if the instructions are not to be had.
+  std::string_view Instructions(std::uint64_t address, std::uint64_t size) const;
+
+  bool has_lines() const { return line_source_ != nullptr; }
+  // The file that its addresses are those of, and the one with its instructions; or nullptr.
+  const ElfObject* layout() const { return layout_; }
+  const ElfObject* code() const { return layout_ && layout_->has_code() ? layout_ : nullptr; }
+
+ private:
+  void ReadSymbols(const Notify& notify);
+  void ReadPlt();
+  std::uint64_t ShiftFrom(const ElfObject& other) const;
+
+  ImageFiles files_;
+  bool keys_are_in_regions_;
+  std::string perf_map_;
+  const ElfObject* layout_ = nullptr;
+  const ElfObject* line_source_ = nullptr;
+  std::optional<std::uint64_t> text_start_;
+  std::unique_ptr<ElfObject> mini_debug_info_;
+  SymbolTable symbols_;
+  // These two are read when first needed.
+  std::optional<SymbolTable> plt_;
+  std::unique_ptr<BfdReader> lines_;
+  std::vector<std::string> plt_names_;
+};
+
+}  // namespace op::report

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace op::report {
+
+// Whether the data starts as xz, zstd or gzip does.
+bool IsCompressed(std::string_view data);
+
+// Throws Error, with a reason that reads well after the file's name, if the data is damaged, grows
+// past a limit, or needs a library that this build lacks.
+std::string Decompress(std::string_view data);
+
+}  // namespace op::report

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/symbols/elf_object.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+
+#include <fmt/core.h>
+
+#include "opreport/symbols/decompress.h"
+
+namespace op::report {
+namespace {
+
+using Section = ElfObject::Section;
+
+constexpr std::size_t kMaxSegments = 256;
+
+const Section* Named(const std::vector<Section>& sections, std::string_view name) {
+  const auto found = std::ranges::find(sections, name, &Section::name);
+  return found != sections.end() ? &*found : nullptr;
+}
+
+// Labels of the assembler, and the marks between ARM or RISC-V code and data.
+bool IsNoFunction(std::string_view name) {
+  const bool is_mark = name.size() >= 2 && name[0] == '$' &&
+                       std::string_view("adtx").find(name[1]) != std::string_view::npos &&
+                       (name.size() == 2 || name[2] == '.');
+  return name.empty() || is_mark || name.starts_with(".L") || name == "gcc2_compiled.";
+}
+
+// The first section of a type, or nullptr.
+Elf_Scn* FindSection(Elf* elf, unsigned type, GElf_Shdr& header) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    if (gelf_getshdr(section, &header) != nullptr && header.sh_type == type) return section;
+  }
+  return nullptr;
+}
+
+bool StartsCompressed(int fd) {
+  std::array<char, 8> start{};
+  return ::pread(fd, start.data(), start.size(), 0) > 0 &&
+         IsCompressed({start.data(), start.size()});
+}
+
+}  // namespace
+
+void ElfObject::Close::operator()(Elf* elf) const { elf_end(elf); }
+
+ElfObject::ElfObject(const std::string& path) : path_(path), plain_path_(path) {
+  const UniqueFd fd = OpenRegularFile(path);
+  struct stat status {};
+  if (::fstat(fd.get(), &status) == 0) mtime_ = static_cast<std::uint64_t>(status.st_mtime);
+  if (StartsCompressed(fd.get())) {
+    LoadFromMemory(Decompress(ReadAll(fd.get(), path)));
+  } else {
+    Load(fd.get());
+  }
+}
+
+ElfObject::ElfObject(const std::string& path, std::string_view contents) : path_(path) {
+  LoadFromMemory(contents);
+}
+
+void ElfObject::LoadFromMemory(std::string_view contents) {
+  memory_file_.Reset(::memfd_create("image", MFD_CLOEXEC));
+  if (!memory_file_) throw SystemError(errno, "cannot unpack " + path_);
+  WriteAll(memory_file_.get(), contents, "the unpacked " + path_);
+  plain_path_ = fmt::format("/proc/{}/fd/{}", ::getpid(), memory_file_.get());
+  Load(memory_file_.get());
+}
+
+void ElfObject::Load(int fd) {
+  const std::optional<ElfFile> file = ElfFile::Open(UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+  if (file) elf_.reset(elf_begin(fd, ELF_C_READ_MMAP, nullptr));
+  // A call graph holds more images than a process may have descriptors.
+  if (!file || !elf_ || elf_cntl(elf_.get(), ELF_C_FDREAD) != 0) {
+    throw Error("it is not an ELF file");
+  }
+  build_id_ = file->BuildId();
+  ReadSections();
+}
+
+void ElfObject::ReadSections() {
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(elf_.get(), &names) != 0) return;
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(handle, &header) == nullptr) break;
+    const char* const name = elf_strptr(elf_.get(), names, header.sh_name);
+    const Section section{name != nullptr ? name : "",
+                          {header.sh_addr, header.sh_addr + header.sh_size},
+                          header.sh_offset,
+                          elf_ndxscn(handle),
+                          header.sh_type != SHT_NOBITS};
+    const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0 &&
+                         section.addresses.start <= section.addresses.end &&
+                         (header.sh_addr != 0 || section.name == ".text");
+    (is_code ? sections_ : other_sections_).push_back(section);
+  }
+  std::ranges::stable_sort(sections_, {}, [](const Section& one) {
+    return std::pair(one.addresses.start, one.addresses.end);
+  });
+}
+
+std::unique_ptr<ElfObject> ElfObject::OpenMiniDebugInfo() const {
+  const std::string_view packed = Contents(".gnu_debugdata");
+  if (packed.empty()) return nullptr;
+  return std::unique_ptr<ElfObject>(new ElfObject(path_, Decompress(packed)));
+}
+
+bool ElfObject::is_64_bit() const { return gelf_getclass(elf_.get()) == ELFCLASS64; }
+
+bool ElfObject::is_big_endian() const {
+  return elf_getident(elf_.get(), nullptr)[EI_DATA] == ELFDATA2MSB;
+}
+
+bool ElfObject::has_code() const {
+  return sections_.empty() || std::ranges::any_of(sections_, &Section::has_contents);
+}
+
+bool ElfObject::has_debug_info() const {
+  return std::ranges::any_of(other_sections_, [](const Section& section) {
+    return section.has_contents && (section.name == ".debug_info" ||
+                                    section.name == ".zdebug_info" || section.name == ".stab");
+  });
+}
+
+std::optional<ElfObject::DebugLink> ElfObject::debug_link() const {
+  const std::string_view link = Contents(".gnu_debuglink");
+  const std::string_view name = link.substr(0, link.find('\0'));
+  const std::size_t crc_offset = (name.size() + 4) & ~std::size_t{3};
+  if (name.empty() || name.find('/') != std::string_view::npos || link.size() < crc_offset + 4) {
+    return std::nullopt;
+  }
+  const auto crc = op::Load<std::uint32_t>(AsBytes(link), crc_offset);
+  const bool is_foreign = is_big_endian() != (std::endian::native == std::endian::big);
+  return DebugLink{std::string(name), is_foreign ? __builtin_bswap32(crc) : crc};
+}
+
+std::uint32_t ElfObject::Crc() const {
+  std::size_t size = 0;
+  const char* const bytes = elf_rawfile(elf_.get(), &size);
+  return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
+}
+
+const Section* ElfObject::text() const { return Named(sections_, ".text"); }
+
+const Section* ElfObject::SectionAt(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(
+      sections_, address, {}, [](const Section& section) { return section.addresses.start; });
+  if (after == sections_.begin() || !std::prev(after)->addresses.Contains(address)) return nullptr;
+  return &*std::prev(after);
+}
+
+std::string_view ElfObject::Contents(const Section& section) const {
+  return Contents(section.index);
+}
+
+std::string_view ElfObject::Contents(std::string_view section_name) const {
+  const Section* const section = Named(other_sections_, section_name);
+  return section != nullptr ? Contents(section->index) : "";
+}
+
+std::string_view ElfObject::Contents(std::size_t section_index) const {
+  const Elf_Data* const data = elf_rawdata(elf_getscn(elf_.get(), section_index), nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return "";
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+std::vector<ListedSymbol> ElfObject::Symbols(Table table, std::uint64_t shift) const {
+  GElf_Shdr header;
+  Elf_Data* const extended_indexes =
+      elf_getdata(FindSection(elf_.get(), SHT_SYMTAB_SHNDX, header), nullptr);
+  Elf_Data* const data = elf_getdata(
+      FindSection(elf_.get(), table == Table::kFull ? SHT_SYMTAB : SHT_DYNSYM, header), nullptr);
+  GElf_Ehdr file_header;
+  if (data == nullptr || gelf_getehdr(elf_.get(), &file_header) == nullptr) return {};
+  std::vector<const Section*> by_index(sections_.size() + other_sections_.size() + 1);
+  for (const Section& section : sections_) by_index.at(section.index) = &section;
+
+  std::vector<ListedSymbol> symbols;
+  GElf_Sym entry;
+  Elf32_Word extended = 0;
+  Elf_Data* const indexes = table == Table::kFull ? extended_indexes : nullptr;
+  for (int i = 1; gelf_getsymshndx(data, indexes, i, &entry, &extended) != nullptr; ++i) {
+    const int type = GELF_ST_TYPE(entry.st_info);
+    const std::size_t index = entry.st_shndx < SHN_LORESERVE ? entry.st_shndx : extended;
+    if (type == STT_SECTION || index >= by_index.size() || by_index[index] == nullptr) continue;
+    const char* const name = elf_strptr(elf_.get(), header.sh_link, entry.st_name);
+    if (name == nullptr || IsNoFunction(name)) continue;
+    const AddressRange& section = by_index[index]->addresses;
+    std::uint64_t address = entry.st_value + (file_header.e_type == ET_REL ? section.start : 0);
+    if (file_header.e_machine == EM_ARM && type == STT_FUNC) address &= ~std::uint64_t{1};  // Thumb
+    const int binding = GELF_ST_BIND(entry.st_info);
+    symbols.push_back({{address + shift, entry.st_size, name},
+                       section.end + shift,
+                       binding == STB_LOCAL,
+                       binding == STB_WEAK});
+  }
+  return symbols;
+}
+
+// Stripping out the code keeps each segment's address, size and alignment, but not its offset. A
+// linker gives a segment the first offset after the previous one that is aligned like its address.
+void ElfObject::RestoreFileOffsets() {
+  std::uint64_t offset = 0;
+  GElf_Phdr segment;
+  for (int i = 0; i < int{kMaxSegments} && gelf_getphdr(elf_.get(), i, &segment) != nullptr; ++i) {
+    if (segment.p_type != PT_LOAD) continue;
+    if (segment.p_align > 1) offset += (segment.p_vaddr - offset) % segment.p_align;
+    for (Section& section : sections_) {
+      const std::uint64_t within = section.addresses.start - segment.p_vaddr;
+      if (within < segment.p_memsz) section.file_offset = offset + within;
+    }
+    offset += segment.p_memsz;
+  }
+}
+
+}  // namespace op::report

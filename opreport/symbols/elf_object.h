@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libop/base/unique_fd.h"
+#include "libop/elf/elf_file.h"
+#include "opreport/symbols/symbol_table.h"
+
+namespace op::report {
+
+// An ELF file as the reports read it: mapped, perhaps compressed, and untrusted. What its methods
+// return lives as long as it does.
+class ElfObject {
+ public:
+  struct Section {
+    std::string_view name;
+    AddressRange addresses;
+    std::uint64_t file_offset = 0;
+    std::size_t index = 0;
+    bool has_contents = false;  // not in a debug file or a snapshot
+  };
+  struct DebugLink {
+    std::string name;
+    std::uint32_t crc = 0;
+  };
+  enum class Table : std::uint8_t { kFull, kDynamic };
+
+  // Throws SystemError if the file cannot be read, and Error if it is not ELF.
+  explicit ElfObject(const std::string& path);
+  // The small file of symbols that some distributions embed in stripped ones, or nullptr.
+  std::unique_ptr<ElfObject> OpenMiniDebugInfo() const;
+
+  const std::string& path() const { return path_; }
+  // Where libbfd and objdump can read it, uncompressed.
+  const std::string& plain_path() const { return plain_path_; }
+  const std::string& build_id() const { return build_id_; }
+  std::uint64_t mtime() const { return mtime_; }
+  bool is_64_bit() const;
+  bool is_big_endian() const;
+  bool has_code() const;
+  bool has_debug_info() const;
+  std::optional<DebugLink> debug_link() const;
+  std::uint32_t Crc() const;
+
+  // Those with code, by address. In a module all start at 0, and only .text is kept.
+  const std::vector<Section>& sections() const { return sections_; }
+  const Section* text() const;
+  const Section* SectionAt(std::uint64_t address) const;
+  std::string_view Contents(const Section& section) const;
+  // Those in sections(), in the table's order, with `shift` added to their addresses.
+  std::vector<ListedSymbol> Symbols(Table table, std::uint64_t shift = 0) const;
+
+  // Gives a debug file's sections the offsets that they had in the program that it describes.
+  void RestoreFileOffsets();
+
+ private:
+  struct Close {
+    void operator()(Elf* elf) const;
+  };
+
+  ElfObject(const std::string& path, std::string_view contents);
+  void LoadFromMemory(std::string_view contents);
+  void Load(int fd);
+  void ReadSections();
+  std::string_view Contents(std::string_view section_name) const;
+  std::string_view Contents(std::size_t section_index) const;
+
+  std::string path_;
+  std::string plain_path_;
+  std::string build_id_;
+  std::uint64_t mtime_ = 0;
+  UniqueFd memory_file_;  // holds a compressed file's contents
+  std::unique_ptr<Elf, Close> elf_;
+  std::vector<Section> sections_;
+  std::vector<Section> other_sections_;
+};
+
+}  // namespace op::report

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/symbols/file_finder.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "opreport/select/paths.h"
+
+namespace op::report {
+namespace {
+
+using Kind = ImageName::Kind;
+using Status = Locator::Result::Status;
+
+constexpr const char* kDebugRoot = "/usr/lib/debug";
+
+void Append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+// The first of some files that is ELF and passes a test.
+template <typename Test>
+std::unique_ptr<ElfObject> FirstThat(const Words& paths, Test passes) {
+  for (const std::string& path : paths) {
+    try {
+      auto object = std::make_unique<ElfObject>(path);
+      if (passes(*object)) return object;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return nullptr;
+}
+
+// Rows that gather code from many places, and so never had a file.
+bool IsBucket(const ImageName& image) {
+  const std::string_view name = image.name;
+  return image.kind == Kind::kKernel &&
+         (name == "no-vmlinux" || name.ends_with("xen-unknown") || name == "vmlinux-unknown" ||
+          (name.starts_with("domain") && (name.ends_with("-apps") || name.ends_with("-modules"))));
+}
+
+bool IsBuildId(std::string_view text) {
+  return text.size() > 2 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// This machine's own files count beside an archive's: a build ID cannot mislead.
+Words FilesByBuildId(const std::string& build_id, const char* ending, const Locator& locator) {
+  if (!IsBuildId(build_id)) return {};
+  Words paths = locator.AtPath(BuildIdPath(build_id) + ending);
+  paths.push_back(BuildIdPath(build_id) + ending);
+  return paths;
+}
+
+Words DebugFilesBeside(const std::string& image, const std::string& name, const Locator& locator) {
+  const std::string folder = DirName(image);
+  Words paths = locator.AtPath(fmt::format("{}/.debug/{}", folder, name));
+  Append(paths, locator.AtPath(fmt::format("{}{}/{}", kDebugRoot, folder, name)));
+  Append(paths, locator.AtPath(fmt::format("{}/{}", folder, name)));
+  return paths;
+}
+
+bool HasSymbols(const ElfObject& object) {
+  return !object.Symbols(ElfObject::Table::kFull).empty();
+}
+
+}  // namespace
+
+std::string BuildIdPath(const std::string& build_id) {
+  return fmt::format("{}/.build-id/{}/{}", kDebugRoot, build_id.substr(0, 2),
+                     build_id.substr(std::min<std::size_t>(2, build_id.size())));
+}
+
+FileFinder::FileFinder(const Locator& locator, bool wants_source, const Feedback& feedback)
+    : locator_(locator), wants_source_(wants_source), feedback_(feedback), debuginfod_(feedback) {}
+
+ImageFiles FileFinder::Find(const Image& image) {
+  ImageFiles files = image.record ? FindRecorded(image, *image.record) : FindByName(image);
+  for (const auto* file : {files.code.get(), files.debug.get(), files.snapshot.get()}) {
+    if (file != nullptr) feedback_.trace(fmt::format("{}: using {}", image.name, file->path()));
+  }
+  return files;
+}
+
+ImageFiles FileFinder::FindByName(const Image& image) {
+  const SessionPaths& session = image.session->paths();
+  if (image.is_jit_object) return {OpenOrWarn(image.file.path)};
+  if (image.recorded.kind == Kind::kAnonymous) {
+    const std::string vdso = session.vdso(image.recorded.start).string();
+    if (image.recorded.name != "[vdso]" || !Exists(vdso)) return {};
+    return {.snapshot = OpenOrWarn(vdso)};
+  }
+  // A kernel's snapshot has its name, and so outlives the manifest.
+  const std::string snapshot = (session.symbols() / image.recorded.name).string();
+  if (image.recorded.kind == Kind::kKernel && IsRegularFile(snapshot)) {
+    return {.snapshot = OpenOrWarn(snapshot)};
+  }
+  if (image.file.status != Status::kFound) {
+    if (!IsBucket(image.recorded)) WarnOfAbsence(image, image.name);
+    return {};
+  }
+  ImageFiles files{OpenOrWarn(image.target)};
+  if (!files.code) return {};
+  CheckTime(image, *files.code);
+  files.debug = FindDebugFile(image.name, files.code->build_id(), files.code.get());
+  return files;
+}
+
+ImageFiles FileFinder::FindRecorded(const Image& image, const Manifest::Image& record) {
+  const bool is_kernel = image.recorded.kind == Kind::kKernel;
+  if (is_kernel && record.path.empty() && record.snapshot.empty() && record.build_id.empty()) {
+    return {};
+  }
+  const auto open_snapshot = [&]() -> std::unique_ptr<ElfObject> {
+    if (record.snapshot.empty()) return nullptr;
+    const fs::path name = std::string(BaseName(record.snapshot));
+    return OpenOrWarn((image.session->paths().symbols() / name).string());
+  };
+  ImageFiles files;
+  if (is_kernel) files.snapshot = open_snapshot();
+  if (files.snapshot && !wants_source_) return files;
+
+  const std::string name = record.path.empty() ? image.name : NormalPath(record.path);
+  files.code = FindCode(image, record);
+  files.debug = FindDebugFile(name, record.build_id, files.code.get());
+  if (!files.code && (wants_source_ || !files.debug)) {
+    files.code = Fetch(Debuginfod::Kind::kExecutable, record.build_id);
+  }
+  const bool found = files.code || files.debug;
+  if (!found && !is_kernel) files.snapshot = open_snapshot();
+  if (!record.snapshot.empty() || (is_kernel && found)) return files;
+
+  const Words in_place = locator_.AtPath(name);
+  const auto is_other = [&](const ElfObject& file) { return file.build_id() != record.build_id; };
+  const bool used_in_place = files.code && std::ranges::count(in_place, files.code->path()) != 0;
+  if (record.path.empty() || (!used_in_place && FirstThat(in_place, is_other))) {
+    Warn(fmt::format("{} has been rebuilt or replaced since it was profiled; {}", name,
+                     found ? "using " + (files.code ? files.code : files.debug)->path()
+                           : fmt::format("its symbols need the file with build ID {}, under "
+                                         "--image-path or from debuginfod",
+                                         record.build_id.empty() ? "(none)" : record.build_id)));
+  } else if (!found) {
+    WarnOfAbsence(image, name);
+  }
+  return files;
+}
+
+std::unique_ptr<ElfObject> FileFinder::FindCode(const Image& image, const Manifest::Image& record) {
+  if (record.build_id.empty()) {
+    if (record.path.empty() || image.file.status != Status::kFound) return nullptr;
+    if (!record.snapshot.empty()) {
+      return FirstThat({image.target}, [&](const ElfObject& file) {
+        return file.mtime() == record.mtime && file.has_code();
+      });
+    }
+    std::unique_ptr<ElfObject> code = OpenOrWarn(image.target);
+    if (code && !code->build_id().empty()) return nullptr;
+    if (code) CheckTime(image, *code);
+    return code;
+  }
+  Words paths;
+  if (!record.path.empty()) {
+    paths = locator_.AtPath(record.path);
+    Append(paths, locator_.ByName(record.path));
+  }
+  Append(paths, locator_.ByName(image.name));
+  if (const auto& manifest = image.session->manifest();
+      manifest && image.recorded.kind == Kind::kKernel) {
+    const std::string module = image.recorded.name.substr(0, image.recorded.name.find('@'));
+    for (const Manifest::Run& run : manifest->runs) {
+      Append(paths, locator_.InstalledModules(run.kernel_release, module));
+      Append(paths,
+             locator_.AtPath(fmt::format("{}/boot/{}-{}", kDebugRoot, module, run.kernel_release)));
+    }
+  }
+  Append(paths, FilesByBuildId(record.build_id, "", locator_));
+  return FirstThat(paths, [&](const ElfObject& file) {
+    return file.build_id() == record.build_id && file.has_code();
+  });
+}
+
+std::unique_ptr<ElfObject> FileFinder::FindDebugFile(const std::string& name,
+                                                     const std::string& build_id,
+                                                     const ElfObject* code) {
+  if (code != nullptr && code->has_debug_info()) return nullptr;
+  const auto link = code != nullptr ? code->debug_link() : std::nullopt;
+  Words paths = FilesByBuildId(build_id, ".debug", locator_);
+  const std::string base = link ? link->name : std::string(BaseName(name)) + ".debug";
+  Append(paths, DebugFilesBeside(name, base, locator_));
+  if (code != nullptr) {
+    Append(paths, DebugFilesBeside(locator_.WithoutPrefix(code->path()), base, locator_));
+  }
+  Append(paths, locator_.ByName(base));
+  std::unique_ptr<ElfObject> debug = FirstThat(paths, [&](const ElfObject& file) {
+    if (code != nullptr && RealPath(file.path()) == RealPath(code->path())) return false;
+    if (!build_id.empty() && !file.build_id().empty()) return file.build_id() == build_id;
+    return link && file.Crc() == link->crc;
+  });
+  if (debug || (code != nullptr && !wants_source_ && HasSymbols(*code))) return debug;
+  return Fetch(Debuginfod::Kind::kDebugInfo, build_id);
+}
+
+std::unique_ptr<ElfObject> FileFinder::Fetch(Debuginfod::Kind kind, const std::string& build_id) {
+  const std::string path = IsBuildId(build_id) ? debuginfod_.Fetch(kind, build_id) : "";
+  if (path.empty()) return nullptr;
+  return FirstThat({path}, [&](const ElfObject& file) { return file.build_id() == build_id; });
+}
+
+std::unique_ptr<ElfObject> FileFinder::OpenOrWarn(const std::string& path) {
+  try {
+    return std::make_unique<ElfObject>(path);
+  } catch (const SystemError& error) {
+    Warn(fmt::format("{} could not be read: {}", path,
+                     std::generic_category().message(error.cause())));
+  } catch (const Error& error) {
+    Warn(fmt::format("{} is not in a usable binary format: {}", path, error.Describe()));
+  }
+  return nullptr;
+}
+
+void FileFinder::CheckTime(const Image& image, const ElfObject& code) {
+  // Modules were recorded without a time.
+  const auto differs = [&](std::uint64_t mtime) { return mtime != 0 && mtime != code.mtime(); };
+  if (std::ranges::any_of(image.mtimes, differs)) {
+    Warn(
+        fmt::format("the last modified time of {} is not the one recorded; if it was rebuilt, "
+                    "the symbols shown for it are wrong",
+                    code.path()));
+  }
+}
+
+void FileFinder::WarnOfAbsence(const Image& image, const std::string& name) {
+  const std::string path = locator_.archive() + name;
+  if (image.file.status == Status::kUnreadable) {
+    Warn(path + " could not be read.");
+  } else if (image.file.status == Status::kAmbiguous && image.record == nullptr) {
+    Warn(path + " matches more than one file under --image-path, so it has no symbols.");
+  } else {
+    Warn(path + " could not be found.");
+  }
+}
+
+void FileFinder::Warn(const std::string& text) {
+  if (warnings_.insert(text).second) feedback_.notify("warning: " + text);
+}
+
+}  // namespace op::report

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "opreport/select/feedback.h"
+#include "opreport/select/image.h"
+#include "opreport/symbols/debuginfod.h"
+#include "opreport/symbols/elf_object.h"
+
+namespace op::report {
+
+// The files that are known to describe an image. Any of them may be absent.
+struct ImageFiles {
+  std::unique_ptr<ElfObject> code;
+  std::unique_ptr<ElfObject> debug;
+  std::unique_ptr<ElfObject> snapshot;  // the recorder's copy of the symbols
+};
+
+// Where a file with this build ID is installed. Its debug file has ".debug" added.
+std::string BuildIdPath(const std::string& build_id);
+
+// Decides which files are an image's: by build ID where one was recorded, else by name and time.
+// Says once for each image what is missing or has changed.
+class FileFinder {
+ public:
+  // Without `wants_source`, nothing is fetched or unpacked that would add only lines or code.
+  FileFinder(const Locator& locator, bool wants_source, const Feedback& feedback);
+
+  ImageFiles Find(const Image& image);
+
+ private:
+  ImageFiles FindByName(const Image& image);
+  ImageFiles FindRecorded(const Image& image, const Manifest::Image& record);
+  std::unique_ptr<ElfObject> FindCode(const Image& image, const Manifest::Image& record);
+  std::unique_ptr<ElfObject> FindDebugFile(const std::string& name, const std::string& build_id,
+                                           const ElfObject* code);
+  std::unique_ptr<ElfObject> Fetch(Debuginfod::Kind kind, const std::string& build_id);
+  std::unique_ptr<ElfObject> OpenOrWarn(const std::string& path);
+  void CheckTime(const Image& image, const ElfObject& code);
+  void WarnOfAbsence(const Image& image, const std::string& name);
+  void Warn(const std::string& text);
+
+  const Locator& locator_;
+  bool wants_source_;
+  const Feedback& feedback_;
+  Debuginfod debuginfod_;
+  std::set<std::string> warnings_;
+};
+
+}  // namespace op::report

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/symbols/symbolizer.h"
+
+#include "libop/base/text.h"
+#include "opreport/select/paths.h"
+
+namespace op::report {
+
+Symbolizer::Symbolizer(const Locator& locator, const SymbolizerOptions& options,
+                       const Feedback& feedback)
+    : options_(options),
+      feedback_(feedback),
+      finder_(locator, options.with_lines || options.with_code, feedback) {}
+
+std::shared_ptr<Binary> Symbolizer::Open(const Image& image) {
+  const ImageName& region = image.recorded;
+  if (region.kind == ImageName::Kind::kAnonymous && !image.is_jit_object &&
+      region.name != "[vdso]") {
+    const std::string map = image.session->paths().jit_map(region.tgid).string();
+    if (Exists(map)) return OpenPerfMap(map);
+  }
+  return std::make_shared<Binary>(finder_.Find(image), image.is_jit_object, feedback_.notify);
+}
+
+std::shared_ptr<Binary> Symbolizer::OpenPerfMap(const std::string& path) {
+  if (path == last_map_path_) return last_map_;
+  std::string text;
+  try {
+    text = ReadFile(path);
+    feedback_.trace("using " + path);
+  } catch (const Error& error) {
+    feedback_.notify("warning: JIT code has no symbols: " + error.Describe());
+  }
+  last_map_path_ = path;
+  last_map_ = std::make_shared<Binary>(std::move(text));
+  return last_map_;
+}
+
+SourceLine Symbolizer::LineAt(Binary& binary, std::uint64_t address, const Symbol& symbol) {
+  if (!options_.with_lines) return {};
+  std::optional<BfdReader::Line> line = binary.LineAt(address, symbol);
+  if (!line || line->file.empty()) return {};
+  return {&*source_files_.insert(std::move(line->file)).first, line->number};
+}
+
+std::string Symbolizer::NameOf(const Symbol& symbol) const {
+  return Printable(Demangle(std::string(symbol.name), options_.demangling));
+}
+
+}  // namespace op::report

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+
+#include "opreport/select/feedback.h"
+#include "opreport/select/image.h"
+#include "opreport/symbols/binary.h"
+#include "opreport/symbols/demangle.h"
+#include "opreport/symbols/file_finder.h"
+
+namespace op::report {
+
+struct SourceLine {
+  const std::string* file = nullptr;  // one Symbolizer gives one address for each file name
+  unsigned number = 0;
+};
+
+struct SymbolizerOptions {
+  Demangling demangling = Demangling::kNormal;
+  bool with_lines = false;
+  bool with_code = false;
+};
+
+// What the later stages ask about images. It keeps no image open, since debug information is
+// large: the caller holds each for as long as it needs it.
+class Symbolizer {
+ public:
+  Symbolizer(const Locator& locator, const SymbolizerOptions& options, const Feedback& feedback);
+
+  // Never fails: an image that cannot be found has no symbols.
+  std::shared_ptr<Binary> Open(const Image& image);
+  // No file unless the options ask for lines.
+  SourceLine LineAt(Binary& binary, std::uint64_t address, const Symbol& symbol);
+  // Demangled, and safe to print.
+  std::string NameOf(const Symbol& symbol) const;
+
+ private:
+  std::shared_ptr<Binary> OpenPerfMap(const std::string& path);
+
+  SymbolizerOptions options_;
+  const Feedback& feedback_;
+  FileFinder finder_;
+  std::unordered_set<std::string> source_files_;
+  // A process has many regions and one map.
+  std::string last_map_path_;
+  std::shared_ptr<Binary> last_map_;
+};
+
+}  // namespace op::report
