@@ -28,8 +28,10 @@ EXTRA_DIST = .clang-format .clang-tidy .ci docs scripts
 include libop/local.mk
 include opreport/local.mk
 include libop/events/local.mk
+include events/local.mk
 include opcontrol/ophelp.mk
 include tests/local.mk
+include tests/libop/events/local.mk
 
 # Marks bin/ as a build tree: see libop/base/installation.h.
 noinst_DATA += bin/source-tree

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/events/cpu_identity.h"
 
+#if defined(__x86_64__) || defined(__i386__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <array>
 
@@ -80,6 +84,18 @@ double ParseMhz(std::string_view text) {
   return mhz;
 }
 
+// Skylake, for one, has twice as many with Hyper-Threading off.
+unsigned ReportedCounters() {
+#if defined(__x86_64__) || defined(__i386__)
+  constexpr unsigned kPerformanceMonitoringLeaf = 0xa;
+  unsigned eax = 0, unused = 0;
+  if (__get_cpuid(kPerformanceMonitoringLeaf, &eax, &unused, &unused, &unused) != 0) {
+    return eax >> 8 & 0xff;
+  }
+#endif
+  return 0;
+}
+
 }  // namespace
 
 CpuIdentity ParseCpuIdentity(std::string_view cpuinfo) {
@@ -104,6 +120,7 @@ CpuIdentity ReadCpuIdentity() {
   const std::string top_khz =
       TryReadFile("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq").value_or("");
   if (const auto khz = ParseNumber<unsigned>(Trim(top_khz))) cpu.mhz = *khz / 1000.0;
+  cpu.counters = ReportedCounters();
   return cpu;
 }
 

@@ -12,7 +12,8 @@ struct CpuIdentity {
   unsigned family = 0;
   unsigned model = 0;
   std::string model_name;
-  double mhz = 0;  // 0 if unknown
+  double mhz = 0;         // 0 if unknown
+  unsigned counters = 0;  // general ones, as an Intel processor reports them; else 0
 };
 
 CpuIdentity ReadCpuIdentity();

@@ -20,6 +20,8 @@ struct PerfEncoding {
 // need to know of it.
 struct Event {
   enum class Kind : std::uint8_t { kTimer, kSoftware, kHardware };
+  // Which of OProfile's own tables have it under this code and mask.
+  enum class Listed : std::uint8_t { kNowhere, kForCpuType, kForVendor };
 
   Kind kind = Kind::kTimer;
   std::string name = "TIMER";  // as in sample file names: no dot and no slash
@@ -28,9 +30,11 @@ struct Event {
   std::uint32_t count = 0;      // events per sample; 0 for the timer, whose rate is set apart
   bool kernel = true;
   bool user = true;
-  bool counts_cycles = false;  // the timer may stand in for it
-  std::uint32_t counter = 0;   // its folder under /dev/oprofile
-  PerfEncoding perf;           // unused for the timer
+  bool counts_cycles = false;          // the timer may stand in for it
+  std::uint32_t counter = 0;           // its folder under /dev/oprofile
+  PerfEncoding perf;                   // unused for the timer
+  std::uint32_t allowed_counters = 0;  // a bit for each that can count it; 0 for all
+  Listed listed = Listed::kNowhere;
 
   bool operator==(const Event&) const = default;
 };

@@ -132,7 +132,9 @@ std::uint32_t NumberKnownToAllReaders(std::string_view name, FileVersion version
   const CpuType* const type = FindCpuType(name);
   if (type == nullptr) return kNone;
   const std::uint32_t number = NumberIn(version, *type);
-  return version == FileVersion::k095 && number > kLastNumberOf095 ? kNone : number;
+  if (version == FileVersion::k095 && number > kLastNumberOf095) return kNone;
+  // OProfile 1.1 rotated Broadwell and two ARM types, and kept the version.
+  return version == FileVersion::k14 && number >= 76 && number <= 78 ? kNone : number;
 }
 
 }  // namespace
