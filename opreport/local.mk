@@ -4,10 +4,17 @@ opreport_libreport_a_SOURCES = \
 	opreport/profile/columns.cc opreport/profile/columns.h \
 	opreport/profile/difference.cc opreport/profile/difference.h \
 	opreport/profile/order.cc opreport/profile/order.h \
+	opreport/profile/source_profile.cc opreport/profile/source_profile.h \
 	opreport/profile/summary.cc opreport/profile/summary.h \
 	opreport/profile/symbol_profile.cc opreport/profile/symbol_profile.h \
+	opreport/render/annotation.cc opreport/render/annotation.h \
+	opreport/render/archive.cc opreport/render/archive.h \
+	opreport/render/assembly_listing.cc opreport/render/assembly_listing.h \
+	opreport/render/gmon.cc opreport/render/gmon.h \
 	opreport/render/heading.cc opreport/render/heading.h \
 	opreport/render/output.cc opreport/render/output.h \
+	opreport/render/output_tree.cc opreport/render/output_tree.h \
+	opreport/render/source_listing.cc opreport/render/source_listing.h \
 	opreport/render/text.cc opreport/render/text.h \
 	opreport/render/xml.cc opreport/render/xml.h \
 	opreport/render/xml_writer.cc opreport/render/xml_writer.h \
@@ -20,6 +27,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/select/profile_spec.cc opreport/select/profile_spec.h \
 	opreport/select/selection.cc opreport/select/selection.h \
 	opreport/select/session.cc opreport/select/session.h \
+	opreport/select/source_finder.cc opreport/select/source_finder.h \
 	opreport/symbols/bfd_reader.cc opreport/symbols/bfd_reader.h \
 	opreport/symbols/binary.cc opreport/symbols/binary.h \
 	opreport/symbols/debuginfod.cc opreport/symbols/debuginfod.h \
@@ -27,6 +35,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/symbols/demangle.cc opreport/symbols/demangle.h \
 	opreport/symbols/elf_object.cc opreport/symbols/elf_object.h \
 	opreport/symbols/file_finder.cc opreport/symbols/file_finder.h \
+	opreport/symbols/objdump.cc opreport/symbols/objdump.h \
 	opreport/symbols/simplify.cc opreport/symbols/simplify.h \
 	opreport/symbols/symbol_table.cc opreport/symbols/symbol_table.h \
 	opreport/symbols/symbolizer.cc opreport/symbols/symbolizer.h \
@@ -38,6 +47,22 @@ LIBREPORT = opreport/libreport.a $(LIBOP) $(BFD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) 
 bin_PROGRAMS += bin/opreport
 bin_opreport_SOURCES = opreport/opreport.cc
 bin_opreport_LDADD = $(LIBREPORT)
+
+bin_PROGRAMS += bin/opannotate
+bin_opannotate_SOURCES = opreport/opannotate.cc
+bin_opannotate_LDADD = $(LIBREPORT)
+
+bin_PROGRAMS += bin/oparchive
+bin_oparchive_SOURCES = opreport/oparchive.cc
+bin_oparchive_LDADD = $(LIBREPORT)
+
+bin_PROGRAMS += bin/opgprof
+bin_opgprof_SOURCES = opreport/opgprof.cc
+bin_opgprof_LDADD = $(LIBREPORT)
+
+bin_PROGRAMS += bin/opimport
+bin_opimport_SOURCES = opreport/opimport.cc
+bin_opimport_LDADD = $(LIBREPORT)
 
 libop_libop_a_SOURCES += libop/base/progress.cc libop/base/progress.h \
 	libop/format/abi.cc libop/format/abi.h

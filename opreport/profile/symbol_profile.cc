@@ -15,16 +15,6 @@ namespace {
 
 using Members = std::vector<const Columns::Member*>;
 
-// Orders images by name, so that no output depends on where they lie in memory.
-struct ByName {
-  bool operator()(const Image* a, const Image* b) const {
-    const auto id = [](const Image* image) -> std::string_view {
-      return image->record != nullptr ? std::string_view(image->record->build_id) : "";
-    };
-    return a->name != b->name ? a->name < b->name : id(a) < id(b);
-  }
-};
-
 // Sorts hits, and adds up those of one address and column.
 void Coalesce(std::vector<Hit>& hits) {
   const auto key = [](const Hit& hit) { return std::pair(hit.address, hit.column); };
@@ -123,7 +113,7 @@ bool SymbolFilter::Allows(const Function& function) const {
 SymbolProfile BuildSymbolProfile(const Columns& columns, const SymbolProfileOptions& options,
                                  Symbolizer& symbolizer, const Feedback& feedback) {
   WarnOfWildcards(options.filter, feedback.notify);
-  std::map<const Image*, std::map<const Image*, Members, ByName>, ByName> images;
+  std::map<const Image*, std::map<const Image*, Members, ImagesByName>, ImagesByName> images;
   for (const Columns::Member& member : columns.members()) {
     if (member.file->callee == nullptr) {
       images[member.file->image][member.application].push_back(&member);

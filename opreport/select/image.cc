@@ -21,7 +21,15 @@ std::string ReportedName(const ImageName& image) {
                      image.end);
 }
 
+std::string_view BuildIdOf(const Manifest::Image* record) {
+  return record != nullptr ? std::string_view(record->build_id) : "";
+}
+
 }  // namespace
+
+bool ImagesByName::operator()(const Image* a, const Image* b) const {
+  return a->name != b->name ? a->name < b->name : BuildIdOf(a->record) < BuildIdOf(b->record);
+}
 
 Image& ImageTable::Add(const Session& session, const ImageName& application, const ImageName& image,
                        const Locator& locator) {
@@ -29,7 +37,7 @@ Image& ImageTable::Add(const Session& session, const ImageName& application, con
   const Manifest::Image* const record = session.RecordOf(image);
   const auto [entry, is_new] = images_.try_emplace(
       {jit_object.empty() ? ReportedName(image) : locator.WithoutPrefix(jit_object),
-       record != nullptr ? record->build_id : ""});
+       std::string(BuildIdOf(record))});
   Image& added = entry->second;
   if (!is_new) return added;
 

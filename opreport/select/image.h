@@ -34,6 +34,11 @@ struct Image {
   const std::string& image_label() const { return record == nullptr ? target : name; }
 };
 
+// An order that does not depend on where images lie in memory.
+struct ImagesByName {
+  bool operator()(const Image* a, const Image* b) const;
+};
+
 // Keeps one Image for each name and build ID, so that images can be compared by address.
 class ImageTable {
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,12 @@ class Selection {
   const Locator& locator() const { return locator_; }
   // Where OProfile 1.x reported differently from 0.9, its own files get its behaviour.
   bool is_from_1x() const { return files_.front().contents.header.version == FileVersion::k14; }
+
+  // At least one file must pass the test.
+  template <typename Test>
+  void KeepOnly(Test passes) {
+    std::erase_if(files_, std::not_fn(passes));
+  }
 
  private:
   void OpenSessions(const ProfileSpec& spec, const Feedback& feedback);

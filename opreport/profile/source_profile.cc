@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/profile/source_profile.h"
+
+#include <algorithm>
+
+namespace op::report {
+
+std::vector<SourceFile> GroupBySourceFile(const SymbolProfile& profile, double threshold,
+                                          const Columns& columns) {
+  std::vector<SourceFile> files;
+  std::map<const std::string*, std::size_t> indexes;
+  const auto file_of = [&](const SourceLine& line) -> SourceFile& {
+    const auto [entry, is_new] = indexes.emplace(line.file, files.size());
+    if (is_new) files.push_back({*line.file, Counts(columns.size())});
+    return files[entry->second];
+  };
+  for (const SymbolRow& row : profile.rows) {
+    const SourceLine& start = row.function.line;
+    if (start.file != nullptr) file_of(start).symbols.emplace(start.number, &row);
+    for (const Hit& hit : row.hits) {
+      if (hit.line.file == nullptr) continue;
+      SourceFile& file = file_of(hit.line);
+      Counts& line = file.lines.try_emplace(hit.line.number, columns.size()).first->second;
+      line[hit.column] += hit.count;
+      file.counts[hit.column] += hit.count;
+    }
+  }
+
+  const auto share = [&](const SourceFile& file) {
+    return DecidingShare(file.counts, profile.totals, columns);
+  };
+  std::erase_if(files, [&](const SourceFile& file) {
+    return file.lines.empty() || share(file) < threshold / 100;
+  });
+  std::ranges::stable_sort(files, {}, share);
+  std::ranges::reverse(files);
+  return files;
+}
+
+}  // namespace op::report

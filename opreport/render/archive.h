@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "opreport/render/output_tree.h"
+#include "opreport/select/selection.h"
+
+namespace op::report {
+
+// One file that a report needs, and where an archive keeps it.
+struct ArchiveEntry {
+  std::string source;
+  std::string path;                       // absolute, within the archive
+  std::string link_target;                // if not empty, it is a link to that path
+  const SelectedFile* samples = nullptr;  // if it is a sample file
+};
+
+// The images with their debug files, then the sample files and what lies beside them.
+std::vector<ArchiveEntry> PlanArchive(const Selection& selection, const Feedback& feedback);
+
+// A file that cannot be read is named and skipped. Throws Error if one cannot be written.
+void WriteArchive(const std::vector<ArchiveEntry>& entries, const OutputTree& tree,
+                  const Feedback& feedback);
+
+}  // namespace op::report

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/symbols/objdump.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace op::report {
+namespace {
+
+pid_t Spawn(Words words, int output, int errors) {
+  words.insert(words.begin(), "objdump");
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  pid_t pid = 0;
+  const int cause = ::posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (cause != 0) throw SystemError(cause, "cannot run objdump", "install binutils");
+  return pid;
+}
+
+void ReadLines(int fd, const std::function<void(std::string_view)>& visit) {
+  std::string pending;
+  std::array<char, 1 << 16> block;
+  for (ssize_t got = 0; (got = ::read(fd, block.data(), block.size())) != 0;) {
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) throw SystemError(errno, "cannot read from objdump");
+    pending.append(block.data(), static_cast<std::size_t>(got));
+    std::size_t start = 0;
+    for (std::size_t end = 0; (end = pending.find('\n', start)) != std::string::npos;
+         start = end + 1) {
+      visit(std::string_view(pending).substr(start, end - start));
+    }
+    pending.erase(0, start);
+  }
+  if (!pending.empty()) visit(pending);
+}
+
+}  // namespace
+
+void RunObjdump(const Words& arguments, const std::function<void(std::string_view)>& visit,
+                const Notify& notify) {
+  // Its warnings go to a file, so that there is only one pipe to drain.
+  const UniqueFd errors(::memfd_create("objdump", MFD_CLOEXEC));
+  std::array<int, 2> ends{};
+  if (!errors || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw SystemError(errno, "cannot run objdump");
+  }
+  const UniqueFd output(ends[0]);
+  const pid_t pid = Spawn(arguments, UniqueFd(ends[1]).get(), errors.get());
+  ReadLines(output.get(), visit);
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+
+  ::lseek(errors.get(), 0, SEEK_SET);
+  const std::string text = ReadAll(errors.get(), "the warnings of objdump");
+  const std::vector<std::string_view> warnings = SplitLines(text);
+  if (status != 0) {
+    throw Error("objdump failed: " + std::string(warnings.empty() ? "it was killed" : warnings[0]));
+  }
+  for (const std::string_view warning : warnings) {
+    if (!warning.empty()) notify(std::string(warning));
+  }
+}
+
+}  // namespace op::report
