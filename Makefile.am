@@ -29,7 +29,9 @@ include libop/local.mk
 include opreport/local.mk
 include libop/events/local.mk
 include events/local.mk
+include opcontrol/local.mk
 include opcontrol/ophelp.mk
+include oprofiled/local.mk
 include tests/local.mk
 include tests/libop/events/local.mk
 

@@ -12,15 +12,27 @@ libop_libop_a_SOURCES = \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
 	libop/elf/elf_file.cc libop/elf/elf_file.h \
+	libop/elf/kernel_image.cc libop/elf/kernel_image.h \
+	libop/elf/snapshot.cc libop/elf/snapshot.h \
+	libop/elf/symbol_list.cc libop/elf/symbol_list.h \
 	libop/format/sample_file.cc libop/format/sample_file.h \
 	libop/format/sample_header.cc libop/format/sample_header.h \
 	libop/format/sample_path.cc libop/format/sample_path.h \
 	libop/format/sample_table.cc libop/format/sample_table.h \
 	libop/platform/machine.cc libop/platform/machine.h \
+	libop/platform/source_choice.cc libop/platform/source_choice.h \
+	libop/session/control.cc libop/session/control.h \
+	libop/session/daemonrc.cc libop/session/daemonrc.h \
+	libop/session/guest_list.cc libop/session/guest_list.h \
+	libop/session/housekeeping.cc libop/session/housekeeping.h \
 	libop/session/layout.h \
 	libop/session/ledger.cc libop/session/ledger.h \
 	libop/session/manifest.cc libop/session/manifest.h \
+	libop/session/oprofilefs.cc libop/session/oprofilefs.h \
+	libop/session/settings.cc libop/session/settings.h \
 	libop/session/side_file.cc libop/session/side_file.h \
-	libop/session/system_paths.h
+	libop/session/stack_table.cc libop/session/stack_table.h \
+	libop/session/system_paths.h \
+	libop/session/timeline.cc libop/session/timeline.h
 
 LIBOP = libop/libop.a $(POPT_LIBS) $(FMT_LIBS) $(LIBELF_LIBS) $(BOOST_LIBS)

@@ -17,8 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Domain, id, name, uuid
                                                 source, vcpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Run, started, boot_id, kernel_release,
                                                 sources, domain_hz)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, cpu_type, cpu_model, timer_hz, events,
-                                                images, domains, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, file_version, cpu_type, cpu_model,
+                                                timer_hz, events, images, domains, runs)
 
 namespace {
 

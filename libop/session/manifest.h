@@ -63,6 +63,7 @@ struct Manifest {
     bool operator==(const Run&) const = default;
   };
 
+  std::string file_version;    // as in --file-version
   std::string cpu_type;        // of the event table, such as i386/skylake, whatever the headers say
   std::string cpu_model;       // the processor's own name
   std::uint32_t timer_hz = 0;  // one TIMER sample is 1/timer_hz seconds on a CPU; 0 without any

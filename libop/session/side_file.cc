@@ -50,6 +50,15 @@ std::string FormatSideFile(nlohmann::json document) {
   return document.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
+std::vector<std::string_view> JournalLines(std::string_view text, std::string_view heading) {
+  if (!text.starts_with(heading)) {
+    throw Error(fmt::format("it does not start with \"{}\"", Trim(heading)));
+  }
+  std::vector<std::string_view> lines = Split(text.substr(heading.size()), '\n');
+  lines.pop_back();
+  return lines;
+}
+
 std::string EscapeBytes(std::string_view bytes) {
   std::string text;
   for (const char& c : bytes) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -11,13 +12,17 @@
 
 namespace op {
 
-// What the JSON files beside a session's samples have in common.
+// What the files beside a session's samples have in common.
 
-// Hands the document to `decode`, unless the file is absent. Throws Error if it is damaged or of a
-// later version.
+// Hands a JSON document to `decode`, unless the file is absent. Throws Error if it is damaged or of
+// a later version.
 bool ReadSideFile(const fs::path& path, const std::function<void(const nlohmann::json&)>& decode);
 // The file's contents, with the version added.
 std::string FormatSideFile(nlohmann::json document);
+
+// The whole lines after the heading of a text file that grows by appending, and so may have a torn
+// end. Throws Error if it has another heading.
+std::vector<std::string_view> JournalLines(std::string_view text, std::string_view heading);
 
 // JSON holds Unicode, but a file name is any bytes: "%" and all outside printable ASCII become %NN.
 std::string EscapeBytes(std::string_view bytes);

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libop/elf/elf_file.h"
+
+namespace op {
+
+// A small ELF file that holds symbols and no code. Its one section, .text, takes no room but claims
+// the addresses and the file offset of `code`, so any reader maps samples as for the real image.
+// Symbols outside `code` are left out.
+std::string BuildSnapshot(const ElfFile::Code& code, const std::vector<CodeSymbol>& symbols);
+
+}  // namespace op

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/events/event.h"
+#include "libop/platform/machine.h"
+
+namespace op {
+
+struct SourceRequest {
+  std::vector<Event> events;  // at least one
+  bool wants_xen = false;     // --xen
+  bool wants_guests = false;  // --passive-domains
+};
+
+// What will really be recorded, and by which source. A sample's event is an index into `events`.
+struct SourcePlan {
+  struct Entry {
+    Event event;
+    std::vector<Event> stands_in_for;
+    bool by_perf = false;  // for this kernel and its processes
+    bool by_poll = false;  // for guests
+  };
+
+  std::vector<Entry> events;
+  std::vector<std::string> notices;  // where the plan falls short of the request
+};
+
+// For a machine on which no hardware event can be sampled.
+const char* WhyNoCounters(const Machine& machine);
+
+// A pure function. Throws Error if the request cannot be met even in part.
+SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request);
+
+}  // namespace op

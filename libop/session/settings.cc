@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/session/settings.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+#include "libop/base/text.h"
+
+namespace op {
+namespace {
+
+void RequireValue(std::string_view option, std::string_view value) {
+  if (value.empty()) {
+    throw Error(fmt::format("No value given for option {}", option),
+                fmt::format("write {}=VALUE", option));
+  }
+}
+
+}  // namespace
+
+std::uint32_t ParseSetting(std::string_view option, std::string_view value, Limits limits) {
+  RequireValue(option, value);
+  const auto number = ParseNumber<std::uint32_t>(value, 0);
+  if (!number || *number < limits.least || *number > limits.most) {
+    throw Error(fmt::format("Argument for {}, {}, is not a valid number", option, value),
+                fmt::format("give one from {} to {}", limits.least, limits.most));
+  }
+  return *number;
+}
+
+std::string CheckedText(std::string_view option, std::string_view value) {
+  constexpr std::string_view kPunctuation = "-_:,./+@~=%# ";
+  RequireValue(option, value);
+  const bool plain = std::ranges::all_of(value, [&](char c) {
+    const auto byte = static_cast<unsigned char>(c);
+    return byte >= 0x80 || std::isalnum(byte) != 0 || kPunctuation.find(c) != std::string::npos;
+  });
+  if (!plain) {
+    throw Error(fmt::format("Argument for {}, {}, is not valid argument", option, value),
+                fmt::format("use only letters, digits and \"{}\"", kPunctuation));
+  }
+  return std::string(value);
+}
+
+}  // namespace op

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace op {
+
+// Where in a domain's software a sample fell. The host's idle task is kept apart from its kernel.
+enum class Layer : std::uint8_t { kApps, kKernel, kModules, kHypervisor, kIdle };
+
+std::string_view LayerName(Layer layer);
+
+// The samples of one event, in one layer of one domain, in a stretch of time.
+struct TimelineEntry {
+  std::int64_t time = 0;  // seconds since 1970
+  std::uint32_t seconds = 1;
+  std::string domain;  // as in the ledger
+  Layer layer = Layer::kApps;
+  std::string event;  // EVENT.COUNT.MASK
+  std::uint64_t samples = 0;
+
+  bool operator==(const TimelineEntry&) const = default;
+};
+
+// The file is a heading and then entries, which may be appended.
+inline constexpr std::string_view kTimelineHeading = "oprofile-ng timeline 1\n";
+std::string FormatTimelineEntries(const std::vector<TimelineEntry>& entries);
+// A last line without its end is ignored. Throws Error for any other damage.
+std::vector<TimelineEntry> ParseTimeline(std::string_view text);
+
+// Merges entries into stretches that grow with their age. Totals are unchanged.
+std::vector<TimelineEntry> Coarsen(const std::vector<TimelineEntry>& entries, std::int64_t now);
+
+}  // namespace op

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opcontrol/controller.h"
+
+#include <cerrno>
+
+#include <fmt/core.h>
+
+#include "libop/base/text.h"
+#include "libop/platform/source_choice.h"
+#include "libop/session/housekeeping.h"
+#include "libop/session/oprofilefs.h"
+#include "opcontrol/daemon_process.h"
+#include "opcontrol/status.h"
+
+namespace op {
+namespace {
+
+using Action = Command::Action;
+using Verb = Request::Verb;
+using Missing = Directory::Missing;
+
+// Deleting a large session takes the daemon a while.
+constexpr std::chrono::seconds kPatience(120);
+
+void Say(std::string_view line) {
+  fmt::print("{}\n", line);
+  std::fflush(stdout);
+}
+
+std::optional<Directory> OpenIfPresent(const fs::path& path) {
+  try {
+    return Directory::Open(path, Missing::kFail);
+  } catch (const SystemError& error) {
+    if (error.cause() != ENOENT) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Controller::Controller(SystemPaths paths, Machine machine, Notify notify)
+    : paths_(std::move(paths)),
+      machine_(std::move(machine)),
+      notify_(std::move(notify)),
+      catalog_(EventCatalog::ForCpuType(machine_.cpu_type)) {}
+
+void Controller::Run(const Command& command) {
+  if (::geteuid() != 0) return RunAsUser(command);
+
+  run_dir_ = Directory::Open(paths_.run_dir(), Missing::kCreate);
+  const std::optional<FileLock> turn = FileLock::Take(*run_dir_, "opcontrol.lock", kPatience);
+  if (!turn) throw Error("another opcontrol is still at work", "wait for it, or end it");
+  if (command.action != Action::kDeinit) Oprofilefs(paths_, machine_.cpu_type, catalog_.counters());
+
+  switch (command.action) {
+    case Action::kNone:
+    case Action::kStartDaemon:
+    case Action::kStart:
+      return SetUp(command);
+    case Action::kDump:
+      return Dump();
+    case Action::kStop:
+      return Stop();
+    case Action::kShutdown:
+      return Shutdown(false);
+    case Action::kDeinit:
+      Shutdown(true);
+      return Oprofilefs::Remove(paths_);
+    case Action::kReset:
+    case Action::kSave:
+      return ResetOrSave(command);
+    case Action::kStatus:
+      return ShowStatus();
+    case Action::kInit: {
+      const SavedSettings saved(paths_, Connect().has_value());
+      return saved.Publish(saved.InForce(notify_));
+    }
+    case Action::kListEvents:
+      return;  // main has handed it to ophelp
+  }
+}
+
+void Controller::RunAsUser(const Command& command) {
+  if (command.action == Action::kDump) return Dump();
+  if (command.action == Action::kStatus) return ShowStatus();
+  throw Error("Normal users are limited to either '--dump' or '--list-events', and to '--status'",
+              "run this as root");
+}
+
+std::optional<DaemonConnection> Controller::Connect() const {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  for (;;) {
+    std::optional<DaemonConnection> daemon = DaemonConnection::Open(paths_);
+    if (daemon || !run_dir_) return daemon;
+    // A daemon holds its lock from before it listens until after it has stopped.
+    if (FileLock::Take(*run_dir_, kDaemonLock, std::chrono::milliseconds(20))) return std::nullopt;
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Error("oprofiled is running, but not listening in " + paths_.run_dir().string(),
+                  "end it with SIGTERM");
+    }
+  }
+}
+
+std::optional<Reply> Controller::Ask(const Request& request) const {
+  // A daemon that exits leaves its last callers unanswered.
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    std::optional<DaemonConnection> daemon = Connect();
+    if (!daemon) return std::nullopt;
+    if (std::optional<Reply> reply = daemon->Ask(request, kPatience)) {
+      Pass(*reply);
+      return reply;
+    }
+  }
+  throw Error("oprofiled keeps closing the connection", "try again");
+}
+
+void Controller::Pass(const Reply& reply) const {
+  for (const std::string& notice : reply.notices) notify_(notice);
+  if (reply.failure) throw Error(*reply.failure);
+}
+
+void Controller::SetUp(const Command& command) {
+  const bool was_running = Ask({Verb::kStatus}).has_value();
+  const SavedSettings saved(paths_, was_running);
+  Settings settings = saved.Latest(notify_);
+  for (const auto& change : command.changes) change(settings);
+  const bool launches = command.starts_daemon() && !was_running;
+
+  if (launches || !command.changes.empty()) {
+    const std::string& vmlinux = settings.vmlinux;
+    if (!vmlinux.empty() && vmlinux != Settings::kNone && ::access(vmlinux.c_str(), F_OK) != 0) {
+      throw Error(fmt::format("The specified vmlinux file \"{}\" doesn't exist", vmlinux),
+                  "give another, or --vmlinux=auto for the running kernel's own symbols");
+    }
+    std::vector<Event> events = CheckEvents(settings, command);
+    // Saved only after a start that worked, so that a refusal changes nothing.
+    if (launches) StartDaemon(settings, std::move(events), command);
+    if (command.changes.empty()) {
+      saved.Publish(settings);
+    } else {
+      saved.Save(settings);
+    }
+  }
+  if (was_running && !command.changes.empty()) {
+    Say("The profiling daemon is currently active, so changes to the configuration\n"
+        "will be used the next time you restart oprofile after a --shutdown or --deinit.");
+  }
+  if (was_running && !command.passive_domains.empty()) {
+    notify_("The daemon keeps the passive domains that it started with: --shutdown ends it.");
+  }
+  if (command.action == Action::kStart) {
+    if (!Ask({Verb::kStart})) throw Error("the daemon has just exited", "see its log file");
+    Say("Profiler running.");
+  }
+}
+
+// Also brings the events' specifications into their full form.
+std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& command) const {
+  if (settings.events.empty()) return {};
+  const Notify quiet = [](const std::string&) {};  // the daemon will say it
+  std::vector<Event> events = catalog_.Resolve(settings.events, settings.callgraph_depth,
+                                               command.starts_daemon() ? quiet : notify_);
+  ChooseSources(machine_, {events});
+  settings.events.clear();
+  if (events == std::vector<Event>{Event{}} && catalog_.DefaultEventSpec().empty()) return {};
+  for (const Event& event : events) settings.events.push_back(CanonicalSpec(event));
+  return events;
+}
+
+void Controller::StartDaemon(const Settings& settings, std::vector<Event> events,
+                             const Command& command) {
+  RemoveStaleLock(settings.session_dir);
+  const std::string default_event = events.empty() ? catalog_.DefaultEventSpec() : "";
+  if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
+
+  const std::vector<std::string> arguments = DaemonArguments(settings, events, command);
+  if (command.verbose) Say("executing " + Join(arguments, " "));
+  LaunchDaemon(arguments, notify_);
+  if (events.empty()) {
+    notify_(fmt::format("Using the timer at {} Hz: {}.", settings.rates.timer_hz,
+                        WhyNoCounters(machine_)));
+  }
+  if (!default_event.empty()) Say("Using default event: " + default_event);
+  Say("Using 2.6+ OProfile kernel interface.");
+  Say("Using log file " + SessionDirPaths{settings.session_dir}.log().string());
+  Say("Daemon started.");
+}
+
+void Controller::Dump() {
+  if (!Ask({Verb::kDump})) {
+    throw Error("Unable to complete dump of oprofile data: is the oprofile daemon running?",
+                "opcontrol --start starts it");
+  }
+}
+
+void Controller::Stop() {
+  const std::optional<Reply> reply = Ask({Verb::kStop});
+  if (!reply) return SayNotRunning(false);
+  if (reply->was_sampling) Say("Stopping profiling.");
+}
+
+void Controller::Shutdown(bool quietly) {
+  std::optional<DaemonConnection> daemon = Connect();
+  if (!daemon) return SayNotRunning(quietly);
+  const std::optional<Reply> reply = EndDaemon(*daemon, notify_);
+  if (reply) Pass(*reply);
+  if (reply && reply->was_sampling) Say("Stopping profiling.");
+  Say("Killing daemon.");
+  SayNotRunning(true);
+}
+
+// Teardown has to work whatever state the settings are in.
+void Controller::SayNotRunning(bool quietly) const {
+  bool was_stale = false;
+  try {
+    if (Connect()) return;
+    const SavedSettings saved(paths_, false);
+    const Settings settings = saved.InForce(notify_);
+    saved.Publish(settings);
+    was_stale = RemoveStaleLock(settings.session_dir);
+  } catch (const Error& error) {
+    notify_(error.Describe());
+  }
+  if (!was_stale && !quietly) notify_("Daemon not running");
+}
+
+bool Controller::RemoveStaleLock(const fs::path& session_dir) const {
+  const std::string name = SessionDirPaths{}.lock().string();
+  const std::optional<Directory> folder = OpenIfPresent(session_dir);
+  if (!folder || !folder->Has(name)) return false;
+  const FileLock unused = LockSessionDir(*folder);
+  folder->Remove(name);
+  notify_("Detected stale lock file. Removing.");
+  return true;
+}
+
+void Controller::ResetOrSave(const Command& command) {
+  const bool saves = command.action == Action::kSave;
+  if (const auto reply = Ask({saves ? Verb::kSave : Verb::kReset, command.save_name})) {
+    if (reply->notices.empty()) Say("Signalling daemon... done");
+    return;
+  }
+  const fs::path path = SavedSettings(paths_, false).InForce(notify_).session_dir;
+  bool saved = false;
+  if (const std::optional<Directory> session_dir = OpenIfPresent(path)) {
+    const FileLock lock = LockSessionDir(*session_dir);
+    if (saves) {
+      saved = SaveSession(*session_dir, command.save_name);
+    } else {
+      ResetSession(*session_dir);
+    }
+  }
+  if (saves && !saved) notify_(NothingToSave(path));
+}
+
+void Controller::ShowStatus() {
+  const std::optional<Reply> reply = Ask({Verb::kStatus});
+  const SavedSettings saved(paths_, reply.has_value());
+  const Settings settings = saved.InForce(notify_);
+  if (run_dir_) saved.Publish(settings);
+  for (const std::string& line : StatusLines(settings, reply)) Say(Printable(line));
+}
+
+}  // namespace op

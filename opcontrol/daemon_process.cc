@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opcontrol/daemon_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "libop/base/installation.h"
+#include "libop/base/text.h"
+#include "libop/events/catalog.h"
+
+namespace op {
+namespace {
+
+constexpr std::chrono::seconds kShutdownPatience(30);
+
+// NAME:CODE:COUNTER:COUNT:MASK:KERNEL:USER. The plain timer is the empty list.
+std::string EventsArgument(const std::vector<Event>& events) {
+  std::vector<std::string> items;
+  for (const Event& event : events) {
+    const std::string spec = CanonicalSpec(event);
+    const std::size_t colon = spec.find(':');
+    items.push_back(fmt::format("{}:{}:{}{}", spec.substr(0, colon), event.code, event.counter,
+                                spec.substr(colon)));
+  }
+  return Join(items, ",");
+}
+
+pid_t Spawn(const std::vector<std::string>& arguments, int stderr_fd) {
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.push_back(nullptr);
+
+  const fs::path program = InstalledProgram("oprofiled");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, stderr_fd, STDERR_FILENO);
+  pid_t child = 0;
+  const int cause = ::posix_spawn(&child, program.c_str(), &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (cause != 0)
+    throw SystemError(cause, "cannot run " + program.string(), "reinstall oprofile-ng");
+  return child;
+}
+
+}  // namespace
+
+std::vector<std::string> DaemonArguments(const Settings& settings, const std::vector<Event>& events,
+                                         const Command& command) {
+  std::vector<std::string> arguments = {"oprofiled"};
+  const auto add = [&](const char* name, const auto& value) {
+    arguments.push_back(fmt::format("--{}={}", name, value));
+  };
+  const auto add_changed = [&](const char* name, const auto& value, const auto& initial) {
+    if (value != initial) add(name, value);
+  };
+  const Settings initial;
+  add("session-dir", settings.session_dir);
+  add("separate-lib", int{settings.separate.library});
+  add("separate-kernel", int{settings.separate.kernel});
+  add("separate-thread", int{settings.separate.thread});
+  add("separate-cpu", int{settings.separate.cpu});
+  add("events", EventsArgument(events));
+  if (settings.vmlinux == Settings::kNone) {
+    arguments.emplace_back("--no-vmlinux");
+  } else if (!settings.vmlinux.empty()) {
+    add("vmlinux", settings.vmlinux);
+    add_changed("kernel-range", settings.kernel_range, initial.kernel_range);
+  }
+  add_changed("xen-image", settings.xen_image, initial.xen_image);
+  add_changed("image", settings.image_filter, initial.image_filter);
+  add_changed("callgraph", settings.callgraph_depth, initial.callgraph_depth);
+  add_changed("buffer-size", settings.buffers.total, initial.buffers.total);
+  add_changed("buffer-watershed", settings.buffers.watershed, initial.buffers.watershed);
+  add_changed("cpu-buffer-size", settings.buffers.per_cpu, initial.buffers.per_cpu);
+  add_changed("timer-hz", settings.rates.timer_hz, initial.rates.timer_hz);
+  add_changed("domain-hz", settings.rates.domain_hz, initial.rates.domain_hz);
+  add_changed("domain-budget", settings.rates.domain_budget, initial.rates.domain_budget);
+  add_changed("file-version", FileVersionName(settings.file_version),
+              FileVersionName(initial.file_version));
+  add_changed("passive-domains", command.passive_domains, "");
+  add_changed("passive-images", command.passive_images, "");
+  if (command.verbose) add("verbose", *command.verbose);
+  return arguments;
+}
+
+void LaunchDaemon(const std::vector<std::string>& arguments, const Notify& notify) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError(errno, "cannot make a pipe");
+  const UniqueFd from_daemon(ends[0]);
+  const pid_t child = Spawn(arguments, UniqueFd(ends[1]).get());
+  const std::string output = ReadAll(from_daemon.get(), "the daemon's messages");
+  int status = 0;
+  ::waitpid(child, &status, 0);
+
+  const std::vector<std::string_view> lines = SplitLines(output);
+  if (status == 0) {
+    for (const std::string_view line : lines) notify(std::string(line));
+    return;
+  }
+  constexpr std::string_view kPrefix = "oprofiled error: ";
+  std::string_view reason = lines.empty() ? "it gave no reason" : lines.back();
+  if (reason.starts_with(kPrefix)) reason.remove_prefix(kPrefix.size());
+  throw Error(fmt::format("Couldn't start oprofiled: {}", reason));
+}
+
+std::optional<Reply> EndDaemon(DaemonConnection& daemon, const Notify& notify) {
+  // Where the kernel has them, a pidfd keeps meaning this process after its number has been reused.
+  const UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, daemon.pid(), 0)));
+  std::optional<Reply> reply;
+  try {
+    reply = daemon.Ask({Request::Verb::kShutdown}, kShutdownPatience);
+  } catch (const SystemError&) {
+    // It has neither answered nor closed the connection, so the number is still its own.
+    notify("Daemon stuck shutting down; killing !");
+    if (daemon.pid() > 0) ::kill(daemon.pid(), SIGKILL);
+  }
+  pollfd exit{.fd = process.get(), .events = POLLIN};
+  if (process)
+    ::poll(&exit, 1, static_cast<int>(std::chrono::milliseconds(kShutdownPatience).count()));
+  return reply;
+}
+
+}  // namespace op

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opcontrol/status.h"
+
+#include <fmt/core.h>
+
+#include "libop/base/text.h"
+
+namespace op {
+namespace {
+
+// OProfile puts a space before every word but "library", even before the first.
+std::string SeparateOptions(const Separation& separate) {
+  if (separate == Separation{}) return "none";
+  return fmt::format("{}{}{}{}", separate.library ? "library" : "",
+                     separate.kernel ? " kernel" : "", separate.thread ? " thread" : "",
+                     separate.cpu ? " cpu" : "");
+}
+
+}  // namespace
+
+std::vector<std::string> StatusLines(const Settings& settings, const std::optional<Reply>& daemon) {
+  std::vector<std::string> lines = {
+      daemon ? fmt::format("Daemon {}: pid {}", daemon->was_sampling ? "running" : "paused",
+                           daemon->pid)
+             : "Daemon not running",
+      "Session-dir: " + (daemon ? daemon->session_dir : settings.session_dir)};
+  for (std::size_t index = 0; index < settings.events.size(); ++index) {
+    lines.push_back(fmt::format("Event {}: {}", index, settings.events[index]));
+  }
+  lines.push_back("Separate options: " + SeparateOptions(settings.separate));
+  lines.push_back("vmlinux file: " + settings.vmlinux);
+  lines.push_back("Image filter: " +
+                  (settings.image_filter.empty() ? "none" : settings.image_filter));
+  lines.push_back(fmt::format("Call-graph depth: {}", settings.callgraph_depth));
+
+  const auto add_changed = [&](const char* title, const auto& value, const auto& initial) {
+    if (value != initial) lines.push_back(fmt::format("{}: {}", title, value));
+  };
+  const Settings initial;
+  add_changed("Buffer size", settings.buffers.total, initial.buffers.total);
+  add_changed("CPU buffer watershed", settings.buffers.watershed, initial.buffers.watershed);
+  add_changed("CPU buffer size", settings.buffers.per_cpu, initial.buffers.per_cpu);
+  add_changed("Timer rate in Hz", settings.rates.timer_hz, initial.rates.timer_hz);
+  add_changed("File version", FileVersionName(settings.file_version),
+              FileVersionName(initial.file_version));
+  if (daemon) lines.insert(lines.end(), daemon->details.begin(), daemon->details.end());
+  return lines;
+}
+
+}  // namespace op

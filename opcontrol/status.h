@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/session/control.h"
+#include "libop/session/settings.h"
+
+namespace op {
+
+// The output of --status. Lines that OProfile lacked come last, and only where they apply.
+std::vector<std::string> StatusLines(const Settings& settings, const std::optional<Reply>& daemon);
+
+}  // namespace op

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/attribute/attributor.h"
+
+#include "libop/format/sample_file.h"
+
+namespace op {
+namespace {
+
+bool IsAnonymous(const Image& image) { return image.name.kind == ImageName::Kind::kAnonymous; }
+
+}  // namespace
+
+Attributor::Attributor(AttributionRules rules, KernelMap kernel, GuestMap guests,
+                       ProcessTable processes, Batch& batch)
+    : rules_(std::move(rules)),
+      kernel_(std::move(kernel)),
+      guests_(std::move(guests)),
+      processes_(std::move(processes)),
+      batch_(batch) {}
+
+void Attributor::BeginDrain(std::string_view source) {
+  source_ = source;
+  host_tally_ = nullptr;
+  kernel_.NextDrain();
+}
+
+void Attributor::Sweep() {
+  for (const auto& [id, guest] : guests_.all()) batch_.TallyFor(guest.domain->source, guest.domain);
+  processes_.Sweep();
+  user_images_.Sweep();
+}
+
+void Attributor::ClearStats() {
+  DriverStats cleared;
+  for (const auto& [number, cpu] : stats_.cpus) cleared.cpus[number] = {};
+  stats_ = cleared;
+}
+
+Batch::Tally& Attributor::TallyFor(std::uint32_t domain) {
+  if (domain != kHost) {
+    if (const GuestMap::Entry* const guest = guests_.Find(domain)) {
+      return batch_.TallyFor(source_, guest->domain);
+    }
+  }
+  if (host_tally_ == nullptr) host_tally_ = &batch_.TallyFor(source_, nullptr);
+  return *host_tally_;
+}
+
+void Attributor::OnSample(const Sample& sample) {
+  Batch::Series series{.event = sample.event, .tally = &TallyFor(sample.domain)};
+  series.tally->account.received += {1, sample.weight};
+  stats_.cpus[sample.cpu].received += sample.weight;
+  if (rules_.separate.cpu) series.cpu = sample.cpu;
+  const AttributionRules::Modes& modes = rules_.event_modes.at(sample.event);
+  if (sample.domain != kUnlistedGuest &&
+      !(sample.mode == Mode::kUser ? modes.user : modes.kernel)) {
+    series.tally->account.filtered["mode"] += {1, sample.weight};
+  } else if (sample.domain == kHost) {
+    AddHostSample(sample, series);
+  } else {
+    AddGuestSample(sample, series);
+  }
+}
+
+void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
+  const GuestMap::Entry* const guest = guests_.Find(sample.domain);
+  if (guest == nullptr) {
+    series.tally->account.filtered["unlisted-guest"] += {1, sample.weight};
+    return;
+  }
+  const auto [location, layer] = guest->Locate(sample.mode, sample.address);
+  series.application = series.image = location.image;
+  series.layer = layer;
+  batch_.Add(series, location.offset, sample.weight);
+}
+
+void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
+  Process* process = processes_.Find(sample.pid);
+  Frame frame = Locate(sample.pid, process, {sample.address, sample.mode});
+  if (frame.location.image == nullptr) {
+    process = processes_.Reread(sample.pid, sample.address);
+    frame = Locate(sample.pid, process, {sample.address, sample.mode});
+  }
+  if (frame.location.image == nullptr) {
+    series.tally->account.lost["no-mapping"] += {1, sample.weight};
+    stats_.lost_no_mapping += sample.weight;
+    return;
+  }
+  if (!IsWanted(frame)) {
+    series.tally->account.filtered["image"] += {1, sample.weight};
+    return;
+  }
+  if (rules_.separate.thread) {
+    series.tgid = sample.pid;
+    series.tid = sample.tid;
+  }
+  stack_.clear();
+  if (rules_.keeps_stacks) {
+    stack_.push_back(frame.location);
+    AddArcs(sample, process, series);
+  }
+  series.application = frame.application;
+  series.image = frame.location.image;
+  series.layer = sample.pid == 0 && sample.mode != Mode::kUser ? Layer::kIdle : frame.layer;
+  batch_.Add(series, frame.location.offset, sample.weight, stack_);
+}
+
+// Extends `stack_` by the callers, up to the first that is no code: without frame pointers, what
+// the kernel takes for return addresses can be anything.
+void Attributor::AddArcs(const Sample& sample, Process* process, Batch::Series series) {
+  for (const CallFrame& caller : sample.callers) {
+    const Frame frame = Locate(sample.pid, process, caller);
+    if (frame.location.image == nullptr) {
+      ++stats_.backtrace_lost_no_mapping;
+      return;
+    }
+    series.application = frame.application;
+    series.image = frame.location.image;
+    series.callee = stack_.back().image;
+    batch_.Add(series, ArcKey(frame.location.offset, stack_.back().offset), sample.weight);
+    stack_.push_back(frame.location);
+  }
+}
+
+Attributor::Frame Attributor::Locate(std::uint32_t pid, Process* process, const CallFrame& frame) {
+  Frame found;
+  bool by_application = false;
+  if (frame.mode != Mode::kUser) {
+    const auto [location, layer] = kernel_.Locate(frame.address);
+    found = {.location = location, .layer = layer};
+    by_application = rules_.separate.kernel;
+  } else if (Region* const region = process ? process->space.Find(frame.address) : nullptr) {
+    found.location = user_images_.Locate(pid, *process, *region, frame.address);
+    const bool anonymous = IsAnonymous(*found.location.image);
+    by_application = rules_.separate.library || anonymous;
+    if (anonymous && !found.location.image->snapshot) jit_processes_.insert(pid);
+  } else {
+    return {};
+  }
+  if (by_application && process != nullptr && process->executable) {
+    found.application = user_images_.FileOf(pid, *process->executable);
+  }
+  if (found.application == nullptr) found.application = found.location.image;
+  // A sample path cannot start with an anonymous region.
+  return IsAnonymous(*found.application) ? Frame{} : found;
+}
+
+bool Attributor::IsWanted(const Frame& frame) const {
+  const auto is_listed = [&](const Image* image) {
+    return rules_.image_filter.contains(image->name.name) ||
+           rules_.image_filter.contains(image->path);
+  };
+  return rules_.image_filter.empty() || is_listed(frame.location.image) ||
+         is_listed(frame.application);
+}
+
+void Attributor::OnLoss(const Loss& loss) {
+  Ledger::Account& account = TallyFor(loss.domain).account;
+  account.received += loss.amount;
+  account.lost[std::string(loss.cause)] += loss.amount;
+  if (loss.cpu) {
+    stats_.cpus[*loss.cpu].received += loss.amount.samples;
+    stats_.cpus[*loss.cpu].lost_overflow += loss.amount.samples;
+  } else if (loss.amount.observations != 0) {
+    stats_.event_lost_overflow += loss.amount.samples;
+  }
+}
+
+void Attributor::OnIncident(std::string_view what, std::uint32_t domain) {
+  ++TallyFor(domain).account.incidents[std::string(what)];
+}
+
+void Attributor::OnProcesses(std::vector<RunningProcess> processes) {
+  processes_.OnProcesses(std::move(processes));
+}
+
+void Attributor::OnMapping(std::uint32_t pid, MappedCode code) {
+  processes_.OnMapping(pid, std::move(code));
+}
+
+void Attributor::OnFork(std::uint32_t parent, std::uint32_t child) {
+  processes_.OnFork(parent, child);
+}
+
+void Attributor::OnExec(std::uint32_t pid) { processes_.OnExec(pid); }
+
+void Attributor::OnThreadExit(std::uint32_t pid) { processes_.OnThreadExit(pid); }
+
+void Attributor::OnGuest(const Guest& guest) {
+  batch_.TallyFor(source_, guests_.Add(guest, source_).domain);
+}
+
+void Attributor::OnGuestKernel(std::uint32_t domain, std::uint64_t address) {
+  if (GuestMap::Entry* const guest = guests_.Find(domain)) guest->linux_start = address;
+}
+
+void Attributor::OnGuestGone(std::uint32_t domain) { guests_.Remove(domain); }
+
+}  // namespace op

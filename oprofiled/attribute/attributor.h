@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "libop/session/oprofilefs.h"
+#include "libop/session/settings.h"
+#include "oprofiled/attribute/guest_map.h"
+#include "oprofiled/attribute/kernel_map.h"
+#include "oprofiled/attribute/processes.h"
+#include "oprofiled/attribute/user_images.h"
+#include "oprofiled/source/sample.h"
+#include "oprofiled/store/batch.h"
+
+namespace op {
+
+struct AttributionRules {
+  struct Modes {
+    bool kernel = true;
+    bool user = true;
+  };
+
+  std::vector<Modes> event_modes;  // not every source can leave out a mode by itself
+  Separation separate;
+  std::set<std::string, std::less<>> image_filter;  // of the host's images; empty for all
+  bool keeps_stacks = false;
+};
+
+// Turns each sample into an application, an image and an offset, and adds it to the batch, or to
+// the batch's account of why not.
+class Attributor final : public SampleSink {
+ public:
+  Attributor(AttributionRules rules, KernelMap kernel, GuestMap guests, ProcessTable processes,
+             Batch& batch);
+
+  // What follows comes from `source`.
+  void BeginDrain(std::string_view source);
+  // Before each flush: enters every guest in the ledger, and forgets what has ended.
+  void Sweep();
+
+  const DriverStats& stats() const { return stats_; }
+  void ClearStats();
+  // The processes that have run anonymous code since the last call.
+  std::set<std::uint32_t> TakeJitProcesses() { return std::exchange(jit_processes_, {}); }
+
+  void OnSample(const Sample& sample) override;
+  void OnLoss(const Loss& loss) override;
+  void OnIncident(std::string_view what, std::uint32_t domain) override;
+  void OnProcesses(std::vector<RunningProcess> processes) override;
+  void OnMapping(std::uint32_t pid, MappedCode code) override;
+  void OnFork(std::uint32_t parent, std::uint32_t child) override;
+  void OnExec(std::uint32_t pid) override;
+  void OnThreadExit(std::uint32_t pid) override;
+  void OnGuest(const Guest& guest) override;
+  void OnGuestKernel(std::uint32_t domain, std::uint64_t address) override;
+  void OnGuestGone(std::uint32_t domain) override;
+
+ private:
+  struct Frame {
+    Location location;
+    const Image* application = nullptr;
+    Layer layer = Layer::kApps;
+  };
+
+  Batch::Tally& TallyFor(std::uint32_t domain);
+  void AddGuestSample(const Sample& sample, Batch::Series series);
+  void AddHostSample(const Sample& sample, Batch::Series series);
+  void AddArcs(const Sample& sample, Process* process, Batch::Series series);
+  Frame Locate(std::uint32_t pid, Process* process, const CallFrame& frame);
+  bool IsWanted(const Frame& frame) const;
+
+  AttributionRules rules_;
+  KernelMap kernel_;
+  GuestMap guests_;
+  ProcessTable processes_;
+  UserImages user_images_;
+  Batch& batch_;
+  std::string_view source_;
+  Batch::Tally* host_tally_ = nullptr;  // valid during one drain
+  DriverStats stats_;
+  std::set<std::uint32_t> jit_processes_;
+  std::vector<Location> stack_;
+};
+
+}  // namespace op

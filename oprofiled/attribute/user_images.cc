@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/attribute/user_images.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <fmt/core.h>
+
+#include "libop/elf/snapshot.h"
+#include "oprofiled/attribute/mapped_file.h"
+
+namespace op {
+namespace {
+
+// Kinds of anonymous memory to which the kernel gives a path all the same.
+bool IsAnonymous(std::string_view name) {
+  return !name.starts_with('/') || name.starts_with("//") || name.starts_with("/anon_hugepage") ||
+         name.starts_with("/dev/zero") || name.starts_with("/SYSV");
+}
+
+bool IsMemfd(std::string_view name) { return name.starts_with("/memfd:"); }
+
+std::string LabelOf(const MappedCode& code) {
+  if (code.name.starts_with('[')) return SafeImageName(code.name);
+  return IsMemfd(code.name) ? SafeImageName(PathOf(code).substr(1)) : "anon";
+}
+
+std::shared_ptr<const std::string> SnapshotOf(const ElfFile& elf) {
+  const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
+  if (!code) return nullptr;
+  return std::make_shared<const std::string>(BuildSnapshot(*code, elf.CodeSymbols()));
+}
+
+// A process can write to its copy of the vDSO, so ours serves for all of our word size.
+std::shared_ptr<const std::string> SnapshotVdso(std::uint32_t pid, const MappedCode& code) {
+  constexpr std::uint64_t kMaxSize = 1 << 20;
+  const std::uint64_t ours = ::getauxval(AT_SYSINFO_EHDR);
+  const bool like_ours = (ours >> 32 != 0) == (code.start >> 32 != 0);
+  const std::string path = like_ours ? "/proc/self/mem" : fmt::format("/proc/{}/mem", pid);
+  const UniqueFd memory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string bytes(std::min(code.end - code.start, kMaxSize), '\0');
+  const ssize_t size = ::pread(memory.get(), bytes.data(), bytes.size(),
+                               static_cast<off_t>(like_ours ? ours : code.start));
+  UniqueFd copy(::memfd_create("vdso", MFD_CLOEXEC));
+  if (size <= 0 || ::write(copy.get(), bytes.data(), static_cast<std::size_t>(size)) != size) {
+    return nullptr;
+  }
+  const std::optional<ElfFile> elf = ElfFile::Open(std::move(copy));
+  return elf ? SnapshotOf(*elf) : nullptr;
+}
+
+std::string IdentityOf(const MappedCode& code, const std::optional<MappedFile>& file) {
+  if (!file) return code.build_id.empty() ? fmt::format("inode {}", code.inode) : code.build_id;
+  if (!file->build_id.empty()) return file->build_id;
+  return fmt::format("{} bytes at {}.{}", file->status.st_size, file->status.st_mtim.tv_sec,
+                     file->status.st_mtim.tv_nsec);
+}
+
+ImagePtr NewFileImage(const MappedCode& code, const std::optional<MappedFile>& file) {
+  auto image = std::make_shared<Image>();
+  const bool reachable = file && !file->host_path.empty();
+  image->path = reachable ? file->host_path : PathOf(code);
+  image->name = ImageName::Of(SafeImageName(image->path));
+  image->identity = IdentityOf(code, file);
+  image->build_id = file ? file->build_id : code.build_id;
+  if (file) image->mtime = static_cast<std::uint64_t>(file->status.st_mtime);
+  if (reachable) return image;
+
+  image->name_is_taken = ::access(image->path.c_str(), F_OK) == 0;
+  // With no build ID, nothing would warn a report off the file that is there now.
+  if (image->name_is_taken && image->build_id.empty()) image->path.clear();
+  if (file && file->elf) {
+    image->snapshot = SnapshotOf(*file->elf);
+    image->snapshot_is_private = (file->status.st_mode & S_IROTH) == 0;
+  }
+  return image;
+}
+
+}  // namespace
+
+Location UserImages::Locate(std::uint32_t pid, Process& process, Region& region,
+                            std::uint64_t address) {
+  const MappedCode& code = region.code;
+  if (const Image* const file = FileOf(pid, region)) {
+    return {file, address - code.start + code.file_offset};
+  }
+  ImagePtr& image = process.anonymous[{code.start, code.end}];
+  if (!image) image = NewAnonymous(pid, code);
+  return {image.get(), address - code.start};
+}
+
+const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
+  if (!region.file)
+    region.file = IsAnonymous(region.code.name) ? nullptr : FindFile(pid, region.code);
+  return region.file->get();
+}
+
+ImagePtr UserImages::FindFile(std::uint32_t pid, const MappedCode& code) {
+  // An image whose file was never found, which has no mtime, is looked for again.
+  if (const auto known = files_.find({code.name, code.build_id});
+      known != files_.end() && known->second->mtime != 0) {
+    return known->second;
+  }
+  const std::optional<MappedFile> file = FindMappedFile(pid, code);
+  // JIT compilers map a memfd twice, to write and to run. Only a program in one is an image.
+  if (IsMemfd(code.name) && code.build_id.empty() && !(file && file->elf)) return nullptr;
+  ImagePtr& image = files_[{code.name, IdentityOf(code, file)}];
+  if (!image || (file && image->mtime == 0)) image = NewFileImage(code, file);
+  return image;
+}
+
+ImagePtr UserImages::NewAnonymous(std::uint32_t pid, const MappedCode& code) {
+  auto image = std::make_shared<Image>();
+  image->name = {ImageName::Kind::kAnonymous, LabelOf(code), pid, code.start, code.end};
+  if (code.name == "[vdso]") {
+    std::shared_ptr<const std::string>& snapshot = vdso_snapshots_[code.start >> 32 != 0 ? 1 : 0];
+    if (!snapshot) snapshot = SnapshotVdso(pid, code);
+    image->snapshot = snapshot;
+  }
+  return image;
+}
+
+void UserImages::Sweep() {
+  constexpr std::size_t kMany = 2048;
+  const bool many = files_.size() > kMany;
+  std::erase_if(files_, [&](const auto& entry) {
+    return entry.second.use_count() == 1 && (many || entry.second->snapshot);
+  });
+}
+
+}  // namespace op

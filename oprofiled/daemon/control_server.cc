@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/daemon/control_server.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <map>
+
+namespace op {
+namespace {
+
+constexpr std::size_t kMaxClients = 32;
+// Users get one round of answers in this time, however often they ask.
+constexpr std::chrono::milliseconds kRest(100);
+
+bool IsForEveryone(const Request& request) {
+  return request.verb == Request::Verb::kStatus || request.verb == Request::Verb::kDump;
+}
+
+}  // namespace
+
+ControlServer::ControlServer(const Directory& run_dir, Audience audience)
+    : run_dir_(run_dir),
+      audience_(audience),
+      listener_(Listen(run_dir, SocketName(), audience == Audience::kRoot ? 0600 : 0666)) {}
+
+ControlServer::~ControlServer() { ::unlinkat(run_dir_.fd(), SocketName(), 0); }
+
+const char* ControlServer::SocketName() const {
+  return audience_ == Audience::kRoot ? kRootSocket : kUserSocket;
+}
+
+std::vector<int> ControlServer::Descriptors() const {
+  if (Clock::now() < resting_until_) return {};
+  std::vector<int> descriptors = {listener_.get()};
+  for (const UniqueFd& client : clients_) descriptors.push_back(client.get());
+  return descriptors;
+}
+
+void ControlServer::Serve(const Handler& handle) {
+  if (Clock::now() < resting_until_) return;
+  bool was_busy = false;
+  for (std::size_t count = 0; count < kMaxClients; ++count) {
+    UniqueFd client(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!client) break;
+    if (clients_.size() == kMaxClients) clients_.pop_front();
+    clients_.push_back(std::move(client));
+    was_busy = true;
+  }
+
+  // All requests are read first, so that one dump can answer all who have asked for it.
+  std::multimap<std::string, UniqueFd> asking;
+  for (UniqueFd& client : clients_) {
+    std::array<char, 1024> message{};
+    const ssize_t size = ::recv(client.get(), message.data(), message.size(), 0);
+    if (size < 0 && errno == EAGAIN) continue;
+    auto request = DecodeRequest({message.data(), size > 0 ? static_cast<std::size_t>(size) : 0});
+    if (request && audience_ == Audience::kEveryone) request->argument.clear();
+    if (request) asking.emplace(Encode(*request), std::move(client));
+    client.Reset();
+    was_busy = true;
+  }
+  std::erase_if(clients_, [](const UniqueFd& client) { return !client; });
+
+  std::string answer;
+  const std::string* answered = nullptr;
+  for (const auto& [message, client] : asking) {
+    if (answered == nullptr || *answered != message) {
+      const Request request = DecodeRequest(message).value();
+      answer = Encode(audience_ == Audience::kRoot || IsForEveryone(request)
+                          ? handle(request)
+                          : Reply{.failure = Error("only root may do that", "use sudo")});
+      answered = &message;
+    }
+    ::send(client.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+  }
+  if (was_busy && audience_ == Audience::kEveryone) resting_until_ = Clock::now() + kRest;
+}
+
+}  // namespace op

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/daemon/daemon.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "libop/session/housekeeping.h"
+
+namespace op {
+namespace {
+
+using Verb = Request::Verb;
+
+constexpr std::chrono::minutes kStatisticsInterval(10);
+
+UniqueFd TakeOverSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM}) {
+    sigaddset(&signals, number);
+    std::signal(number, SIG_DFL);  // nohup may have left it ignored
+  }
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  UniqueFd descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!descriptor) throw SystemError(errno, "cannot receive signals");
+  return descriptor;
+}
+
+FileLock BecomeTheOnlyDaemon(const Directory& run_dir) {
+  std::optional<FileLock> lock = FileLock::Take(run_dir, kDaemonLock);
+  if (!lock) throw Error("oprofiled is already running", "end it with opcontrol --shutdown");
+  return std::move(*lock);
+}
+
+// Each event takes a descriptor on each CPU.
+Sources OpenSourcesWithRoom(const Recording& recording, const Notify& notify) {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+  return OpenSources(recording, notify);
+}
+
+Notify WriteTo(DaemonLog& log) {
+  return [&log](const std::string& line) { log.Line(line); };
+}
+
+}  // namespace
+
+Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const SystemPaths& paths,
+               DaemonLog& log)
+    : log_(log),
+      verbose_(options.verbose),
+      signals_(TakeOverSignals()),
+      run_dir_(Directory::Open(paths.run_dir(), Directory::Missing::kCreate)),
+      only_daemon_(BecomeTheOnlyDaemon(run_dir_)),
+      recorder_(options.recording, machine, OpenSourcesWithRoom(options.recording, WriteTo(log)),
+                WriteTo(log)),
+      legacy_files_(recorder_.store().session_dir(), paths, options.recording, machine),
+      for_root_(run_dir_, ControlServer::Audience::kRoot),
+      for_everyone_(run_dir_, ControlServer::Audience::kEveryone),
+      next_statistics_(Clock::now() + kStatisticsInterval) {
+  log_.Open(recorder_.store().session_dir());
+}
+
+void Daemon::Run() {
+  const ControlServer::Handler handle = [this](const Request& request) { return Handle(request); };
+  while (!ending_) {
+    Wait();
+    if (recorder_.Step()) AfterFlush();
+    for_root_.Serve(handle);
+    for_everyone_.Serve(handle);
+    const LegacyFiles::Orders orders = legacy_files_.TakeOrders();
+    if (orders.enable) Handle({*orders.enable ? Verb::kStart : Verb::kStop});
+    if (orders.dump) Handle({Verb::kDump});
+    HandleSignals();
+  }
+  if (recorder_.is_sampling()) Handle({Verb::kStop});
+  log_.Statistics(recorder_.store().ledger());
+  log_.Milestone("stopped");
+}
+
+void Daemon::Wait() {
+  std::vector<pollfd> waits;
+  for (const std::vector<int>& group : {{signals_.get(), legacy_files_.descriptor()},
+                                        for_root_.Descriptors(),
+                                        for_everyone_.Descriptors(),
+                                        recorder_.WakeupDescriptors()}) {
+    for (const int fd : group) waits.push_back({.fd = fd, .events = POLLIN});
+  }
+  ::poll(waits.data(), waits.size(), static_cast<int>(recorder_.TimeToNextStep().count()));
+}
+
+void Daemon::HandleSignals() {
+  for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    switch (info.ssi_signo) {
+      case SIGUSR1:
+        Handle({Verb::kStart});
+        break;
+      case SIGUSR2:
+        Handle({Verb::kStop});
+        break;
+      case SIGALRM:
+        log_.Statistics(recorder_.store().ledger());
+        break;
+      case SIGHUP:
+        // No sample file is held open, and a flush notices if the session has been moved.
+        Handle({Verb::kDump});
+        try {
+          log_.Open(recorder_.store().session_dir());
+        } catch (const Error& error) {
+          log_.Line(error.Describe());
+        }
+        break;
+      default:
+        Handle({Verb::kShutdown});
+    }
+  }
+}
+
+Reply Daemon::Handle(const Request& request) {
+  Reply reply{.pid = ::getpid(),
+              .was_sampling = recorder_.is_sampling(),
+              .session_dir = recorder_.store().session_dir().path().string()};
+  try {
+    Perform(request, reply);
+  } catch (const Error& error) {
+    reply.failure = error;
+  }
+  if (reply.was_sampling != recorder_.is_sampling())
+    legacy_files_.ShowSampling(!reply.was_sampling);
+  if (request.verb != Verb::kStatus && request.verb != Verb::kStart) AfterFlush();
+  for (const std::string& notice : reply.notices) log_.Line(notice);
+  return reply;
+}
+
+void Daemon::Perform(const Request& request, Reply& reply) {
+  switch (request.verb) {
+    case Verb::kStatus:
+      reply.details = recorder_.Status();
+      break;
+    case Verb::kDump:
+      reply.failure = recorder_.Flush();
+      break;
+    case Verb::kStart:
+      recorder_.Start();
+      break;
+    case Verb::kShutdown:
+      ending_ = true;
+      [[fallthrough]];
+    case Verb::kStop:
+      reply.notices = recorder_.Stop();
+      break;
+    case Verb::kReset:
+      recorder_.Reset();
+      break;
+    case Verb::kSave:
+      if (!recorder_.Save(request.argument)) {
+        reply.notices.push_back(NothingToSave(recorder_.store().session_dir().path()));
+      }
+      break;
+  }
+}
+
+void Daemon::AfterFlush() {
+  legacy_files_.ShowStats(recorder_.stats());
+  legacy_files_.ShowFlushed();
+  if (verbose_ ? recorder_.is_sampling() : Clock::now() >= next_statistics_) {
+    next_statistics_ = Clock::now() + kStatisticsInterval;
+    log_.Statistics(recorder_.store().ledger());
+  }
+}
+
+}  // namespace op

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <chrono>
+
+#include "libop/base/file_lock.h"
+#include "libop/session/system_paths.h"
+#include "oprofiled/daemon/control_server.h"
+#include "oprofiled/daemon/legacy_files.h"
+#include "oprofiled/daemon/log.h"
+#include "oprofiled/daemon/options.h"
+#include "oprofiled/recorder.h"
+
+namespace op {
+
+// A recorder that is steered by opcontrol, by signals and through /dev/oprofile. It starts paused.
+class Daemon {
+ public:
+  // Throws Error if another daemon is running, or if the recording cannot be made.
+  Daemon(const DaemonOptions& options, const Machine& machine, const SystemPaths& paths,
+         DaemonLog& log);
+
+  // Until SIGTERM or a request to shut down.
+  void Run();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void Wait();
+  void HandleSignals();
+  Reply Handle(const Request& request);
+  void Perform(const Request& request, Reply& reply);
+  void AfterFlush();
+
+  DaemonLog& log_;
+  bool verbose_;
+  UniqueFd signals_;  // before the recorder, whose threads inherit the blocked signals
+  Directory run_dir_;
+  FileLock only_daemon_;  // released last: opcontrol waits on it for the session to be free
+  Recorder recorder_;
+  LegacyFiles legacy_files_;
+  ControlServer for_root_;
+  ControlServer for_everyone_;
+  Clock::time_point next_statistics_;
+  bool ending_ = false;
+};
+
+}  // namespace op

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/daemon/options.h"
+
+#include <fmt/core.h>
+
+#include "libop/base/command_line.h"
+#include "libop/base/text.h"
+#include "libop/events/catalog.h"
+
+namespace op {
+namespace {
+
+struct Arguments {
+  DaemonOptions options;
+  std::string session_dir;
+  std::string events;
+  std::string xen_image;
+  std::string passive_setup;
+  std::string domains;
+  std::string images;
+};
+
+std::vector<Option> OptionsFor(Arguments& given) {
+  Recording& recording = given.options.recording;
+  const auto number = [](const char* name, const char* help, std::uint32_t& target,
+                         Limits limits = kAnyNumber) {
+    return Option{name, '\0', "N", help, [name, limits, &target](std::string_view value) {
+                    target = ParseSetting(fmt::format("--{}", name), value, limits);
+                  }};
+  };
+  const auto separate = [](const char* name, const char* help, bool& target) {
+    return Option{name, '\0', "0|1", help, [name, &target](std::string_view value) {
+                    target = ParseSetting(fmt::format("--{}", name), value, {0, 1}) != 0;
+                  }};
+  };
+  return {
+      {"session-dir", '\0', "DIR", "where the samples go", SetText(given.session_dir)},
+      {"events", 'e', "LIST", "NAME:CODE:COUNTER:COUNT:MASK:KERNEL:USER,...; empty for the timer",
+       SetText(given.events)},
+      {"vmlinux", 'k', "FILE", "the kernel's image", SetText(recording.kernel.vmlinux)},
+      {"kernel-range", 'r', "START,END", "where the kernel runs, if /proc/kallsyms hides that",
+       [&](std::string_view v) {
+         recording.kernel.range = ParseAddressRange(v, "--kernel-range");
+       }},
+      {"no-vmlinux", '\0', nullptr, "count the kernel as one row, with no symbols",
+       SetFlag(recording.kernel.no_vmlinux)},
+      {"xen-image", '\0', "FILE", "the hypervisor's image", SetText(given.xen_image)},
+      {"xen-range", '\0', "START,END", "accepted: the image gives its range",
+       [](std::string_view v) { ParseAddressRange(v, "--xen-range"); }},
+      {"xen-passive-setup", '\0', "FILE", "passive domains, as lines of ID KERNEL START,END XEN",
+       SetText(given.passive_setup)},
+      {"passive-domains", '\0', "LIST", "passive domains, as for opcontrol",
+       SetText(given.domains)},
+      {"passive-images", '\0', "LIST", "their kernels, as for opcontrol", SetText(given.images)},
+      {"image", '\0', "PATHS", "keep only the samples of these images",
+       [&](std::string_view v) { recording.image_filter = SplitList(v); }},
+      separate("separate-lib", "count libraries for each program", recording.separate.library),
+      separate("separate-kernel", "count the kernel for each program", recording.separate.kernel),
+      separate("separate-thread", "count each thread apart", recording.separate.thread),
+      separate("separate-cpu", "count each CPU apart", recording.separate.cpu),
+      number("callgraph", "callers to record for each sample", recording.callgraph_depth),
+      number("buffer-size", "samples buffered in all", recording.buffers.total),
+      number("buffer-watershed", "room left when the daemon is woken", recording.buffers.watershed),
+      number("cpu-buffer-size", "samples buffered for each CPU", recording.buffers.per_cpu),
+      number("timer-hz", "timer samples a second", recording.rates.timer_hz, kTimerHzLimits),
+      number("domain-hz", "polls of guests a second", recording.rates.domain_hz, kDomainHzLimits),
+      number("domain-budget", "percent of one CPU that polling may take",
+             recording.rates.domain_budget, kPercentLimits),
+      {"file-version", '\0', "0.9.5|0.9.9|1.4", "the OProfile release that is to read the samples",
+       [&](std::string_view v) { recording.file_version = ParseFileVersion(v); }},
+      {"verbose", 'V', "LIST", "log the ledger every second", SetFlag(given.options.verbose)},
+      {"ext-feature", 'x', "NAME:ARGS", "refused: there are no extensions",
+       [](std::string_view v) {
+         throw Error(fmt::format("the extension \"{}\" is not supported", v),
+                     "leave out --ext-feature");
+       }},
+  };
+}
+
+// The code and the counter follow from the name, so those fields are dropped.
+std::vector<std::string> SpecsOf(std::string_view events) {
+  std::vector<std::string> specs;
+  for (const std::string& event : SplitList(events)) {
+    const std::vector<std::string_view> f = Split(event, ':');
+    if (f.size() != 7) {
+      throw Error(fmt::format("\"{}\" is no event for --events", event),
+                  "write NAME:CODE:COUNTER:COUNT:MASK:KERNEL:USER");
+    }
+    specs.push_back(fmt::format("{}:{}:{}:{}:{}", f[0], f[3], f[4], f[5], f[6]));
+  }
+  if (specs.empty()) specs.emplace_back("TIMER");
+  return specs;
+}
+
+GuestList GuestsOf(const Arguments& given) {
+  if (given.passive_setup.empty()) return ParseGuestList(given.domains, given.images);
+  if (!given.domains.empty() || !given.images.empty()) {
+    throw Error("the passive domains are given twice",
+                "use --xen-passive-setup or --passive-domains, not both");
+  }
+  return ParsePassiveSetup(ReadFile(given.passive_setup), given.passive_setup);
+}
+
+}  // namespace
+
+std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* argv,
+                                                const Machine& machine, const Notify& notify) {
+  Arguments given;
+  const auto operands =
+      CommandLine{"oprofiled", "--session-dir=DIR [OPTION...]", OptionsFor(given)}.Parse(argc,
+                                                                                         argv);
+  if (!operands) return std::nullopt;
+  if (!operands->empty()) {
+    throw Error(fmt::format("unexpected argument \"{}\"", operands->front()),
+                "see oprofiled --help");
+  }
+  if (given.session_dir.empty()) {
+    throw Error("no session directory was given",
+                "add --session-dir=DIR, or use opcontrol --start");
+  }
+
+  Recording& recording = given.options.recording;
+  recording.session_dir = AbsolutePath(given.session_dir);
+  if (std::string& vmlinux = recording.kernel.vmlinux; !vmlinux.empty()) {
+    vmlinux = AbsolutePath(vmlinux).string();
+  }
+  recording.guests = GuestsOf(given);
+  const SourceRequest request{
+      EventCatalog::ForCpuType(machine.cpu_type)
+          .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify),
+      !given.xen_image.empty(), !recording.guests.guests.empty()};
+  recording.plan = ChooseSources(machine, request);
+  for (const std::string& notice : recording.plan.notices) notify(notice);
+  return std::move(given.options);
+}
+
+}  // namespace op

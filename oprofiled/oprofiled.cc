@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/base/program.h"
+#include "oprofiled/daemon/daemon.h"
+#include "oprofiled/daemon/detach.h"
+
+namespace op {
+namespace {
+
+int Main(int argc, char** argv) {
+  const Machine machine = ProbeMachine();
+  const SystemPaths paths = SystemPaths::FromEnvironment();
+  DaemonLog log;
+  const std::optional<DaemonOptions> options =
+      ParseDaemonOptions(argc, argv, machine, [&](const std::string& line) { log.Line(line); });
+  if (!options) return 0;
+  if (::geteuid() != 0) throw Error("only root can profile the whole machine", "use sudo");
+
+  std::optional<Detachment> detachment = Detachment::Fork();
+  if (!detachment) return 0;
+  try {
+    Daemon daemon(*options, machine, paths, log);
+    detachment->Ready();
+    daemon.Run();
+    return 0;
+  } catch (const std::exception& exception) {
+    const auto* const known = dynamic_cast<const Error*>(&exception);
+    const Error error = known != nullptr ? *known : Error(exception.what());
+    if (log.is_open()) log.Line("oprofiled error: " + error.Describe());
+    detachment->Failed(error);
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace op
+
+int main(int argc, char** argv) {
+  return op::RunProgram("oprofiled", [&] { return op::Main(argc, argv); });
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/recorder.h"
+
+#include <algorithm>
+
+#include <boost/filesystem/operations.hpp>
+
+namespace op {
+namespace {
+
+using Drained = SampleSource::Drained;
+using Extent = SessionStore::Extent;
+
+// Often enough to find most files and JIT maps while their processes still run.
+constexpr std::chrono::milliseconds kDrainInterval(100);
+constexpr std::chrono::seconds kFlushInterval(1);
+constexpr std::size_t kMaxBatchSize = 1 << 20;
+
+// Samples carry a file's real path, so the filter has to as well.
+AttributionRules RulesOf(const Recording& recording) {
+  AttributionRules rules{.separate = recording.separate,
+                         .keeps_stacks = recording.callgraph_depth != 0};
+  for (const SourcePlan::Entry& entry : recording.plan.events) {
+    rules.event_modes.push_back({entry.event.kernel, entry.event.user});
+  }
+  rules.separate.library |= rules.separate.kernel;
+  for (const std::string& image : recording.image_filter) {
+    boost::system::error_code missing;
+    const fs::path real = fs::weakly_canonical(AbsolutePath(image), missing);
+    rules.image_filter.insert(image);
+    if (!missing) rules.image_filter.insert(real.string());
+  }
+  return rules;
+}
+
+}  // namespace
+
+Recorder::Recorder(const Recording& recording, const Machine& machine, Sources sources,
+                   const Notify& notify)
+    : sources_(std::move(sources)),
+      attributor_(RulesOf(recording), KernelMap(recording.kernel, "/", notify),
+                  GuestMap(recording.guests, notify),
+                  ProcessTable(ProcessTable::Probes::OfThisMachine()), batch_),
+      store_(recording.session_dir, DescribeRecording(recording, machine, sources_), notify),
+      next_flush_(Clock::now() + kFlushInterval) {}
+
+void Recorder::Start() {
+  if (std::exchange(sampling_, true)) return;
+  store_.StartClock();
+  for (const auto& source : sources_) {
+    attributor_.BeginDrain(source->name());
+    source->Start(attributor_);
+  }
+}
+
+std::vector<std::string> Recorder::Stop() {
+  std::vector<std::string> warnings;
+  if (std::exchange(sampling_, false)) {
+    for (const auto& source : sources_) source->Stop();
+    for (const auto& source : sources_) {
+      std::ranges::move(source->Warnings(), std::back_inserter(warnings));
+    }
+  }
+  if (const std::optional<Error> failure = Flush()) warnings.push_back(failure->Describe());
+  return warnings;
+}
+
+std::vector<int> Recorder::WakeupDescriptors() const {
+  std::vector<int> descriptors;
+  for (const auto& source : sources_) {
+    std::ranges::copy(source->WakeupDescriptors(), std::back_inserter(descriptors));
+  }
+  return descriptors;
+}
+
+std::chrono::milliseconds Recorder::TimeToNextStep() const {
+  const auto to_flush = std::chrono::ceil<std::chrono::milliseconds>(next_flush_ - Clock::now());
+  return std::clamp<std::chrono::milliseconds>(to_flush, {},
+                                               sampling_ ? kDrainInterval : kFlushInterval);
+}
+
+bool Recorder::Step() {
+  Drain(Drained::kRoutinely);
+  if (Clock::now() < next_flush_ && batch_.size() < kMaxBatchSize) return false;
+  Write(Extent::kRoutine);
+  return true;
+}
+
+void Recorder::Drain(Drained how) {
+  for (const auto& source : sources_) {
+    attributor_.BeginDrain(source->name());
+    source->Drain(attributor_, how);
+  }
+  for (const std::uint32_t pid : attributor_.TakeJitProcesses()) store_.WatchJitMap(pid);
+}
+
+std::optional<Error> Recorder::Flush() {
+  Drain(Drained::kRoutinely);
+  return Write(Extent::kComplete);
+}
+
+std::optional<Error> Recorder::Write(Extent extent) {
+  attributor_.Sweep();
+  std::optional<Error> failure = store_.Write(batch_, attributor_.stats(), extent);
+  next_flush_ = Clock::now() + kFlushInterval;
+  return failure;
+}
+
+void Recorder::Reset() {
+  Drain(Drained::kForGood);
+  store_.Reset();
+  batch_.Clear();
+  attributor_.ClearStats();
+}
+
+bool Recorder::Save(const std::string& name) {
+  Drain(Drained::kForGood);
+  if (store_.is_open() || batch_.size() != 0) Write(Extent::kComplete);
+  const bool saved = store_.Save(name);
+  attributor_.ClearStats();
+  return saved;
+}
+
+std::vector<std::string> Recorder::Status() const {
+  std::vector<std::string> lines;
+  for (const auto& source : sources_)
+    std::ranges::move(source->Status(), std::back_inserter(lines));
+  return lines;
+}
+
+}  // namespace op

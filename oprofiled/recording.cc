@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/recording.h"
+
+#include <ctime>
+
+#include "libop/events/describe.h"
+#include "oprofiled/source/perf/perf_source.h"
+#include "oprofiled/source/xen/poll_source.h"
+
+namespace op {
+namespace {
+
+Manifest::EventName NameOf(const Event& event) {
+  return {event.name, event.count, event.unit_mask};
+}
+
+}  // namespace
+
+Sources OpenSources(const Recording& recording, const Notify& notify) {
+  Sources sources;
+  PerfConfig perf{.timer_hz = recording.rates.timer_hz,
+                  .callgraph_depth = recording.callgraph_depth,
+                  .buffers = recording.buffers};
+  for (std::uint32_t index = 0; index < recording.plan.events.size(); ++index) {
+    const SourcePlan::Entry& entry = recording.plan.events[index];
+    if (entry.by_perf) perf.events.push_back({index, entry.event});
+    if (!entry.by_poll) continue;
+    sources.push_back(std::make_unique<PollSource>(
+        LoadHypervisor(),
+        PollConfig{recording.guests, index, recording.rates, recording.buffers.total}, notify));
+    if (recording.callgraph_depth != 0) notify("Passive domains get no call graphs.");
+  }
+  if (!perf.events.empty()) {
+    sources.insert(sources.begin(), std::make_unique<PerfSource>(std::move(perf), notify));
+  }
+  return sources;
+}
+
+RecordingInfo DescribeRecording(const Recording& recording, const Machine& machine,
+                                const Sources& sources) {
+  RecordingInfo info{
+      .manifest = {.file_version = std::string(FileVersionName(recording.file_version)),
+                   .cpu_type = machine.cpu_type,
+                   .cpu_model = machine.cpu_model}};
+  Manifest::Run run{std::time(nullptr), machine.boot_id, machine.kernel_release};
+  for (const auto& source : sources) run.sources.emplace_back(source->name());
+
+  for (const SourcePlan::Entry& entry : recording.plan.events) {
+    Manifest::Event event{NameOf(entry.event), entry.event.kernel, entry.event.user};
+    for (const Event& asked : entry.stands_in_for) event.stands_in_for.push_back(NameOf(asked));
+    info.manifest.events.push_back(std::move(event));
+    info.headers.push_back(HeaderFor(entry.event, machine.cpu_type, recording.file_version));
+    info.headers.back().cpu_mhz = machine.cpu_mhz;
+    if (entry.event.kind == Event::Kind::kTimer) info.manifest.timer_hz = recording.rates.timer_hz;
+    if (entry.by_poll) run.domain_hz = recording.rates.domain_hz;
+  }
+  info.manifest.runs.push_back(std::move(run));
+  return info;
+}
+
+}  // namespace op

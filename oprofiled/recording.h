@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "libop/platform/machine.h"
+#include "libop/platform/source_choice.h"
+#include "libop/session/guest_list.h"
+#include "libop/session/settings.h"
+#include "oprofiled/attribute/kernel_map.h"
+#include "oprofiled/source/sample_source.h"
+#include "oprofiled/store/session_writer.h"
+
+namespace op {
+
+// What to record, and where.
+struct Recording {
+  fs::path session_dir;
+  FileVersion file_version = FileVersion::k099;
+  SourcePlan plan;
+  Rates rates;
+  BufferSizes buffers;
+  Separation separate;
+  std::uint32_t callgraph_depth = 0;
+  std::vector<std::string> image_filter;
+  KernelChoice kernel;
+  GuestList guests;
+};
+
+using Sources = std::vector<std::unique_ptr<SampleSource>>;
+
+// The sources of the plan. Throws Error.
+Sources OpenSources(const Recording& recording, const Notify& notify);
+
+RecordingInfo DescribeRecording(const Recording& recording, const Machine& machine,
+                                const Sources& sources);
+
+}  // namespace op

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "libop/base/mapping.h"
+#include "libop/base/unique_fd.h"
+#include "oprofiled/source/perf/perf_config.h"
+#include "oprofiled/source/perf/ring.h"
+
+namespace op {
+
+// Open perf events on one CPU, and the ring that they share. They start disabled.
+//
+// Samples and the records about processes get separate channels: the kernel counts losses by ring,
+// and a flood of samples must not crowd out the mappings that explain them.
+class PerfChannel {
+ public:
+  // These throw SystemError, with ENODEV if the CPU is offline.
+  static std::unique_ptr<PerfChannel> ForSamples(const PerfConfig& config, std::uint32_t cpu);
+  static std::unique_ptr<PerfChannel> ForProcesses(std::uint32_t cpu);
+
+  std::uint32_t cpu() const { return cpu_; }
+  bool carries_samples() const { return carries_samples_; }
+  int descriptor() const { return events_.front().fd.get(); }
+  PerfRing& ring() { return *ring_; }
+
+  void SetEnabled(bool enabled);
+  // The plan's index for the kernel's id of an event. Throws Error if it is none of ours.
+  std::uint32_t EventIndex(std::uint64_t id) const;
+
+  // Both return how many records are newly known to be lost. The kernel writes a record of a loss
+  // only once there is another record to write, but from Linux 6.0 it can be asked.
+  std::uint64_t NoteLossRecord(std::uint64_t count);
+  std::uint64_t AskForLosses();
+
+ private:
+  struct OpenEvent {
+    UniqueFd fd;
+    std::uint64_t id = 0;
+    std::uint32_t index = 0;
+  };
+
+  PerfChannel(std::uint32_t cpu, bool carries_samples)
+      : cpu_(cpu), carries_samples_(carries_samples) {}
+  void Add(perf_event_attr attributes, std::uint32_t index, std::size_t ring_size,
+           const std::string& name);
+  std::uint64_t RaiseLosses(std::uint64_t total);
+
+  std::uint32_t cpu_;
+  bool carries_samples_;
+  std::vector<OpenEvent> events_;
+  std::optional<Mapping> mapping_;
+  std::optional<PerfRing> ring_;
+  std::uint64_t lost_by_records_ = 0;
+  std::uint64_t lost_reported_ = 0;
+};
+
+}  // namespace op

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "libop/events/event.h"
+#include "libop/session/settings.h"
+
+namespace op {
+
+struct PerfConfig {
+  struct IndexedEvent {
+    std::uint32_t index;  // in the SourcePlan
+    Event event;
+  };
+
+  std::vector<IndexedEvent> events;
+  std::uint32_t timer_hz = 0;
+  std::uint32_t callgraph_depth = 0;
+  BufferSizes buffers;
+};
+
+}  // namespace op

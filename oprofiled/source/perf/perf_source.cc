@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/perf/perf_source.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include <fmt/core.h>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+#include "oprofiled/source/perf/ring_merge.h"
+#include "oprofiled/source/proc_maps.h"
+
+namespace op {
+namespace {
+
+constexpr std::chrono::milliseconds kHotplugInterval(250);
+constexpr std::chrono::seconds kRescanInterval(1);
+
+// A CPU that goes offline kills its events, even if it is back before we look. Its topology folder
+// is made anew each time, so that folder's inode number tells one life from the next.
+std::map<std::uint32_t, std::uint64_t> OnlineCpus() {
+  const std::string folder = "/sys/devices/system/cpu";
+  std::map<std::uint32_t, std::uint64_t> generations;
+  for (const std::string& range : SplitList(ReadFile(folder + "/online"))) {
+    const std::vector<std::string_view> ends = Split(range, '-');
+    const auto first = ParseNumber<std::uint16_t>(ends.front());
+    const auto last = ParseNumber<std::uint16_t>(ends.back());
+    for (std::uint32_t cpu = first.value_or(0); last && cpu <= *last; ++cpu) {
+      struct stat status {};
+      ::stat(fmt::format("{}/cpu{}/topology", folder, cpu).c_str(), &status);
+      generations[cpu] = status.st_ino;
+    }
+  }
+  return generations;
+}
+
+PerfConfig WithinStackLimit(PerfConfig config, const Notify& notify) {
+  constexpr std::uint16_t kUsualLimit = 127;
+  const std::string text = TryReadFile("/proc/sys/kernel/perf_event_max_stack").value_or("");
+  const std::uint32_t frames = ParseNumber<std::uint16_t>(Trim(text)).value_or(kUsualLimit);
+  const std::uint32_t callers = frames != 0 ? frames - 1 : 0;
+  if (config.callgraph_depth > callers) {
+    config.callgraph_depth = callers;
+    notify(fmt::format("Call graphs are cut at depth {} by the sysctl kernel.perf_event_max_stack.",
+                       callers));
+  }
+  return config;
+}
+
+}  // namespace
+
+// Takes each record to the sink.
+class PerfSource::Dispatcher final : public RingVisitor {
+ public:
+  Dispatcher(PerfSource& source, SampleSink& sink)
+      : source_(source), sink_(sink), channels_(source.Channels()) {}
+
+  void Run() {
+    std::vector<PerfRing*> rings;
+    std::vector<std::uint64_t> starts;
+    for (PerfChannel* channel : channels_) {
+      rings.push_back(&channel->ring());
+      starts.push_back(channel->ring().position());
+    }
+    MergeRings(rings, *this);
+    // Asking interrupts the CPU, so only a ring that may have been full is asked.
+    for (std::size_t index = 0; index < rings.size(); ++index) {
+      rings[index]->Refresh();
+      if (rings[index]->end() - starts[index] > rings[index]->capacity() / 2) {
+        ReportLoss(*channels_[index], channels_[index]->AskForLosses());
+      }
+    }
+  }
+
+  void OnRecord(std::size_t ring, const PerfRing::Record& record) override {
+    PerfChannel& channel = *channels_[ring];
+    switch (record.header.type) {
+      case PERF_RECORD_SAMPLE: {
+        Sample sample = source_.decoder_.DecodeSample(record);
+        sample.event = channel.EventIndex(PerfDecoder::IdOf(record));
+        sample.cpu = channel.cpu();
+        sink_.OnSample(sample);
+        break;
+      }
+      case PERF_RECORD_LOST:
+        ReportLoss(channel, channel.NoteLossRecord(PerfDecoder::LostCountOf(record)));
+        break;
+      case PERF_RECORD_THROTTLE:
+        sink_.OnIncident("throttled", kHost);
+        break;
+      default:
+        PerfDecoder::DecodeProcessRecord(record, sink_);
+    }
+  }
+
+  void OnDamage(std::size_t ring) override {
+    sink_.OnIncident("damaged-buffer", kHost);
+    if (!channels_[ring]->carries_samples()) source_.processes_missed_ = true;
+  }
+
+ private:
+  void ReportLoss(const PerfChannel& channel, std::uint64_t count) {
+    if (count == 0) return;
+    if (channel.carries_samples()) {
+      sink_.OnLoss({"buffer-overflow", {count, count}, kHost, channel.cpu()});
+    } else {
+      sink_.OnIncident("process-records-lost", kHost);
+      source_.processes_missed_ = true;
+    }
+  }
+
+  PerfSource& source_;
+  SampleSink& sink_;
+  std::vector<PerfChannel*> channels_;
+};
+
+PerfSource::PerfSource(PerfConfig config, Notify notify)
+    : config_(WithinStackLimit(std::move(config), notify)),
+      notify_(std::move(notify)),
+      decoder_(config_.callgraph_depth) {
+  for (const auto& [number, generation] : OnlineCpus()) OpenCpu(number, generation);
+}
+
+void PerfSource::OpenCpu(std::uint32_t number, std::uint64_t generation) {
+  Cpu& cpu = cpus_[number] = {.generation = generation};
+  try {
+    cpu = {generation, PerfChannel::ForProcesses(number), PerfChannel::ForSamples(config_, number)};
+  } catch (const SystemError& error) {
+    // It is on its way up or down, and will be looked at again.
+    if (error.cause() != ENODEV || cpus_.size() == 1) throw;
+    cpus_.erase(number);
+  }
+}
+
+std::vector<PerfChannel*> PerfSource::Channels() const {
+  std::vector<PerfChannel*> channels;
+  for (const auto& [number, cpu] : cpus_) {
+    if (cpu.samples) channels.insert(channels.end(), {cpu.processes.get(), cpu.samples.get()});
+  }
+  return channels;
+}
+
+void PerfSource::Start(SampleSink& sink) {
+  FollowHotplug(sink);
+  // Changes are followed from before the list is read, so none can fall between the two.
+  for (const bool samples : {false, true}) {
+    if (samples) sink.OnProcesses(ReadAllProcesses());
+    for (PerfChannel* channel : Channels()) {
+      if (channel->carries_samples() == samples) channel->SetEnabled(true);
+    }
+  }
+  sampling_ = true;
+}
+
+void PerfSource::Stop() {
+  for (const bool samples : {true, false}) {
+    for (PerfChannel* channel : Channels()) {
+      if (channel->carries_samples() == samples) channel->SetEnabled(false);
+    }
+  }
+  sampling_ = false;
+}
+
+void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
+  ReadRings(sink);
+  if (!sampling_) return;
+  const Clock::time_point now = Clock::now();
+  if (now >= next_hotplug_check_) {
+    next_hotplug_check_ = now + kHotplugInterval;
+    FollowHotplug(sink);
+  }
+  if (processes_missed_ && now >= next_rescan_) {
+    processes_missed_ = false;
+    sink.OnProcesses(ReadAllProcesses());
+    next_rescan_ = Clock::now() + kRescanInterval;
+  }
+}
+
+void PerfSource::ReadRings(SampleSink& sink) { Dispatcher(*this, sink).Run(); }
+
+void PerfSource::FollowHotplug(SampleSink& sink) {
+  const std::map<std::uint32_t, std::uint64_t> online = OnlineCpus();
+  const auto has_died = [&](const auto& entry) {
+    const auto found = online.find(entry.first);
+    return found == online.end() || found->second != entry.second.generation;
+  };
+  if (std::ranges::any_of(cpus_, has_died)) {
+    ReadRings(sink);
+    std::erase_if(cpus_, has_died);
+  }
+  for (const auto& [number, generation] : online) {
+    if (cpus_.contains(number)) continue;
+    try {
+      OpenCpu(number, generation);
+    } catch (const Error& error) {
+      notify_(error.Describe());
+      sink.OnIncident("cpu-not-sampled", kHost);
+    }
+    const auto cpu = cpus_.find(number);
+    if (!sampling_ || cpu == cpus_.end() || !cpu->second.samples) continue;
+    cpu->second.processes->SetEnabled(true);
+    cpu->second.samples->SetEnabled(true);
+    // It has been running unwatched for a moment.
+    sink.OnIncident("cpu-hotplug", kHost);
+    processes_missed_ = true;
+    next_rescan_ = {};
+  }
+}
+
+std::vector<int> PerfSource::WakeupDescriptors() const {
+  std::vector<int> descriptors;
+  for (const PerfChannel* channel : Channels()) descriptors.push_back(channel->descriptor());
+  return descriptors;
+}
+
+}  // namespace op

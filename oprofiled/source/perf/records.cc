@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/perf/records.h"
+
+#include <algorithm>
+
+#include "libop/base/text.h"
+
+namespace op {
+namespace {
+
+// The fixed start of a sample with PerfDecoder::SampleFields.
+struct SampleHead {
+  std::uint64_t id, address;
+  std::uint32_t pid, tid;
+  std::uint64_t time;
+};
+
+struct TaskRecord {
+  std::uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+void DecodeMapping(const PerfRing::Record& record, SampleSink& sink) {
+  constexpr std::size_t kFileIdentitySize = 24;
+  ByteReader reader(record.body);
+  const auto pid = reader.Read<std::uint32_t>();
+  reader.Read<std::uint32_t>();  // the thread
+  MappedCode code{.start = reader.Read<std::uint64_t>()};
+  code.end = code.start + reader.Read<std::uint64_t>();
+  code.file_offset = reader.Read<std::uint64_t>();
+  const Bytes identity = reader.Take(kFileIdentitySize);
+  if ((record.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    code.build_id = ToHex(Slice(identity, 4, Load<std::uint8_t>(identity, 0)));
+  } else {
+    code.inode = Load<std::uint64_t>(identity, 8);
+  }
+  reader.Read<std::uint64_t>();  // protection and flags
+  const std::string_view name = AsText(reader.rest());
+  code.name = name.substr(0, name.find('\0'));
+  if (code.end > code.start) sink.OnMapping(pid, std::move(code));
+}
+
+}  // namespace
+
+std::uint64_t PerfDecoder::SampleFields(std::uint32_t callgraph_depth) {
+  constexpr std::uint64_t kHead =
+      PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  return callgraph_depth != 0 ? kHead | PERF_SAMPLE_CALLCHAIN : kHead;
+}
+
+std::uint64_t PerfDecoder::TimeOf(const PerfRing::Record& record) {
+  switch (record.header.type) {
+    case PERF_RECORD_SAMPLE:
+      return Load<SampleHead>(record.body, 0).time;
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+      return Load<std::uint64_t>(record.body, record.body.size() - sizeof(std::uint64_t));
+    default:
+      return 0;  // losses and throttling need no place in the order
+  }
+}
+
+std::uint64_t PerfDecoder::IdOf(const PerfRing::Record& sample) {
+  return Load<SampleHead>(sample.body, 0).id;
+}
+
+std::uint64_t PerfDecoder::LostCountOf(const PerfRing::Record& lost) {
+  return Load<std::uint64_t>(lost.body, sizeof(std::uint64_t));
+}
+
+Sample PerfDecoder::DecodeSample(const PerfRing::Record& record) {
+  ByteReader reader(record.body);
+  const auto head = reader.Read<SampleHead>();
+  Sample sample{.address = head.address, .pid = head.pid, .tid = head.tid};
+  switch (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+    case PERF_RECORD_MISC_USER:
+      break;
+    case PERF_RECORD_MISC_GUEST_USER:
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+      sample.domain = kUnlistedGuest;
+      return sample;
+    default:
+      sample.mode = Mode::kKernel;
+  }
+  if (callgraph_depth_ != 0) {
+    DecodeCallers(reader, sample);
+    sample.callers = callers_;
+  }
+  return sample;
+}
+
+void PerfDecoder::DecodeCallers(ByteReader& reader, const Sample& sample) {
+  callers_.clear();
+  Mode mode = sample.mode;
+  bool is_first = true;
+  for (auto left = reader.Read<std::uint64_t>(); left != 0; --left) {
+    const auto entry = reader.Read<std::uint64_t>();
+    if (entry >= PERF_CONTEXT_MAX) {
+      mode = entry == PERF_CONTEXT_USER ? Mode::kUser : Mode::kKernel;
+    } else if (!std::exchange(is_first, false) || mode != sample.mode) {
+      // The first entry is the interrupted instruction itself.
+      if (callers_.size() < callgraph_depth_) callers_.push_back({entry, mode});
+    }
+  }
+}
+
+void PerfDecoder::DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink) {
+  switch (record.header.type) {
+    case PERF_RECORD_MMAP2:
+      DecodeMapping(record, sink);
+      break;
+    case PERF_RECORD_COMM:
+      if ((record.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+        sink.OnExec(Load<std::uint32_t>(record.body, 0));
+      }
+      break;
+    case PERF_RECORD_FORK:
+      if (const auto task = Load<TaskRecord>(record.body, 0); task.pid != task.parent_pid) {
+        sink.OnFork(task.parent_pid, task.pid);
+      }
+      break;
+    case PERF_RECORD_EXIT:
+      sink.OnThreadExit(Load<TaskRecord>(record.body, 0).pid);
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace op

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/proc_maps.h"
+
+#include <boost/filesystem/operations.hpp>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace op {
+namespace {
+
+// START-END PERMISSIONS OFFSET DEVICE INODE [NAME]
+std::optional<MappedCode> ParseLine(std::string_view line) {
+  const std::vector<std::string_view> words = SplitWords(line);
+  if (words.size() < 5 || words[1].find('x') == std::string_view::npos) return std::nullopt;
+  const std::vector<std::string_view> range = Split(words[0], '-');
+  const auto start = ParseNumber(range.front(), 16);
+  const auto end = ParseNumber(range.back(), 16);
+  const auto offset = ParseNumber(words[2], 16);
+  const auto inode = ParseNumber(words[4]);
+  if (!start || !end || *end <= *start || !offset || !inode) return std::nullopt;
+  std::string name(words.size() > 5 ? words[5].begin() : line.end(), line.end());
+  return MappedCode{*start, *end, *offset, std::move(name), "", *inode};
+}
+
+std::optional<RunningProcess> ReadTask(std::uint32_t pid, const fs::path& task) {
+  boost::system::error_code no_executable;
+  const fs::path executable = fs::read_symlink(task / "exe", no_executable);
+  if (no_executable) return std::nullopt;
+  return RunningProcess{pid, executable.string(),
+                        ParseProcMaps(TryReadFile(task / "maps").value_or(""))};
+}
+
+// The entries of /proc come and go while it is being listed.
+std::vector<std::uint32_t> NumbersIn(const fs::path& folder) {
+  std::vector<std::uint32_t> numbers;
+  boost::system::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const auto number = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::vector<MappedCode> ParseProcMaps(std::string_view text) {
+  std::vector<MappedCode> code;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (std::optional<MappedCode> region = ParseLine(line)) code.push_back(std::move(*region));
+  }
+  return code;
+}
+
+std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {
+  const fs::path folder = "/proc/" + std::to_string(pid);
+  if (std::optional<RunningProcess> process = ReadTask(pid, folder)) return process;
+  // The first thread may have exited and left the memory to the others.
+  for (const std::uint32_t tid : NumbersIn(folder / "task")) {
+    if (tid == pid) continue;
+    if (auto process = ReadTask(pid, folder / "task" / std::to_string(tid))) return process;
+  }
+  return std::nullopt;
+}
+
+std::vector<RunningProcess> ReadAllProcesses() {
+  std::vector<RunningProcess> processes;
+  for (const std::uint32_t pid : NumbersIn("/proc")) {
+    if (auto process = ReadProcess(pid)) processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+}  // namespace op

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "oprofiled/source/sample.h"
+
+namespace op {
+
+// The executable regions in the text of /proc/PID/maps.
+std::vector<MappedCode> ParseProcMaps(std::string_view text);
+
+// Nothing for a kernel thread, or for a process that is gone or may not be read.
+std::optional<RunningProcess> ReadProcess(std::uint32_t pid);
+std::vector<RunningProcess> ReadAllProcesses();
+
+}  // namespace op

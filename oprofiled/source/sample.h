@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libop/session/ledger.h"
+
+namespace op {
+
+// What sources yield. None of it knows of images or of files in a session.
+
+enum class Mode : std::uint8_t { kUser, kKernel, kHypervisor };
+
+// The domain number of the kernel that the recorder runs on.
+inline constexpr std::uint32_t kHost = 0xffffffff;
+// A guest that was not asked for, and that the source cannot name.
+inline constexpr std::uint32_t kUnlistedGuest = 0xfffffffe;
+
+struct CallFrame {
+  std::uint64_t address = 0;
+  Mode mode = Mode::kUser;
+
+  bool operator==(const CallFrame&) const = default;
+};
+
+struct Sample {
+  std::uint32_t event = 0;   // its index in the SourcePlan
+  std::uint32_t weight = 1;  // how many samples this observation stands for
+  std::uint64_t address = 0;
+  Mode mode = Mode::kUser;
+  std::uint32_t cpu = 0;  // the physical one, where the source knows it
+  std::uint32_t domain = kHost;
+  std::uint32_t vcpu = 0;
+  std::uint32_t pid = 0;  // 0 for the idle task, and in guests
+  std::uint32_t tid = 0;
+  std::span<const CallFrame> callers;  // innermost first; valid only during the call
+};
+
+// Executable memory in a process.
+struct MappedCode {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t file_offset = 0;
+  std::string name;  // as the kernel gives it, from the root that the process sees
+  // The kernel tells one of these two.
+  std::string build_id;
+  std::uint64_t inode = 0;
+
+  bool operator==(const MappedCode&) const = default;
+};
+
+// A process as /proc shows it.
+struct RunningProcess {
+  std::uint32_t pid = 0;
+  std::string executable;
+  std::vector<MappedCode> code;
+};
+
+struct Guest {
+  std::uint32_t id = 0;
+  std::string name;
+  std::string uuid;
+  std::string type;
+  std::uint32_t vcpus = 0;
+  bool id_was_reused = false;  // another guest had this id earlier in the recording
+};
+
+// Observations that a source knows it has missed.
+struct Loss {
+  std::string_view cause;
+  Amount amount;
+  std::uint32_t domain = kHost;
+  std::optional<std::uint32_t> cpu;  // for an overflow of that CPU's buffer
+};
+
+// Receives, on the recorder's thread, a source's findings in the order in which they happened.
+class SampleSink {
+ public:
+  virtual ~SampleSink() = default;
+
+  virtual void OnSample(const Sample& sample) = 0;
+  virtual void OnLoss(const Loss& loss) = 0;
+  // Trouble that costs an unknown number of samples, or none.
+  virtual void OnIncident(std::string_view what, std::uint32_t domain) = 0;
+
+  // All processes of the host, replacing what was known.
+  virtual void OnProcesses(std::vector<RunningProcess> processes) = 0;
+  virtual void OnMapping(std::uint32_t pid, MappedCode code) = 0;
+  virtual void OnFork(std::uint32_t parent, std::uint32_t child) = 0;
+  virtual void OnExec(std::uint32_t pid) = 0;
+  virtual void OnThreadExit(std::uint32_t pid) = 0;
+
+  // Comes before anything else that names the guest's id.
+  virtual void OnGuest(const Guest& guest) = 0;
+  // Where the guest's Linux kernel starts, KASLR included.
+  virtual void OnGuestKernel(std::uint32_t domain, std::uint64_t address) = 0;
+  virtual void OnGuestGone(std::uint32_t domain) = 0;
+};
+
+}  // namespace op

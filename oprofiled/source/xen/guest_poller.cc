@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/xen/guest_poller.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "libop/elf/kernel_image.h"
+#include "oprofiled/guest/linux_start.h"
+
+namespace op {
+namespace {
+
+using std::chrono::nanoseconds;
+
+// Time from bursts that ended between polls goes to the next observation, but no more than this:
+// one observation must not decide a profile.
+constexpr std::chrono::milliseconds kMaxCarried(500);
+// A guest can start another kernel with kexec.
+constexpr std::chrono::seconds kKernelRecheckInterval(5);
+constexpr std::chrono::milliseconds kKernelRetryInterval(100);
+
+}  // namespace
+
+void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
+                       std::vector<GuestFinding>& findings) {
+  const bool has_baseline = vcpus_.size() == state.vcpus;
+  const bool has_run = state.cpu_time != state_.cpu_time;
+  const nanoseconds limit = now - std::exchange(last_poll_, now) + kMaxCarried + period_;
+  state_ = state;
+  vcpus_.resize(state.vcpus);
+  if (has_baseline && (state.blocked || !has_run)) return;  // an idle guest costs no call
+
+  for (std::uint32_t vcpu = 0; vcpu < state.vcpus; ++vcpu) {
+    const std::optional<Hypervisor::Vcpu> running = Account(vcpu);
+    LoseBeyond(limit, vcpus_[vcpu], findings);
+    if (running && vcpus_[vcpu].owed >= period_) Observe(vcpu, running->cpu, now, findings);
+  }
+}
+
+std::optional<Hypervisor::Vcpu> GuestPoller::Account(std::uint32_t vcpu) {
+  Hypervisor::Vcpu state;
+  if (const int cause = xen_.ReadVcpu(guest_.id, vcpu, state); cause != 0) {
+    history_.last_failure = cause;
+    return std::nullopt;
+  }
+  VcpuTime& time = vcpus_[vcpu];
+  if (!time.last) time.last = state.cpu_time;
+  if (state.cpu_time <= *time.last) return std::nullopt;
+  time.owed += nanoseconds(state.cpu_time - *std::exchange(time.last, state.cpu_time));
+  return state.online && !state.blocked ? std::optional(state) : std::nullopt;
+}
+
+void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
+                          std::vector<GuestFinding>& findings) {
+  const auto weight = static_cast<std::uint32_t>(vcpus_[vcpu].owed / period_);
+  vcpus_[vcpu].owed %= period_;
+  Hypervisor::Registers registers;
+  if (const int cause = xen_.ReadRegisters(state_, vcpu, registers); cause != 0) {
+    history_.last_failure = cause;
+    findings.emplace_back(Loss{"registers-unreadable", {1, weight}, guest_.id});
+    return;
+  }
+  if (registers.in_kernel) FindKernel(registers, now, findings);
+  ++history_.observations;
+  findings.emplace_back(Sample{.event = event_,
+                               .weight = weight,
+                               .address = registers.pc,
+                               .mode = registers.in_kernel ? Mode::kKernel : Mode::kUser,
+                               .cpu = cpu,
+                               .domain = guest_.id,
+                               .vcpu = vcpu});
+}
+
+void GuestPoller::FindKernel(const Hypervisor::Registers& registers, Clock::time_point now,
+                             std::vector<GuestFinding>& findings) {
+  if (!kLinuxImageArea.Contains(registers.pc) || now < next_kernel_search_) return;
+  const auto read = [&](std::uint64_t frame, GuestPage& page) {
+    return xen_.ReadFrame(guest_.id, frame, page) == 0;
+  };
+  const std::optional<std::uint64_t> start =
+      FindLinuxStart(read, {registers.pc, registers.cr3, registers.five_levels,
+                            state_.type == Hypervisor::DomainType::kPv});
+  next_kernel_search_ = start ? now + kKernelRecheckInterval : now + kKernelRetryInterval;
+  if (start && start != std::exchange(kernel_start_, start)) {
+    findings.emplace_back(GuestKernelFound{guest_.id, *start});
+  }
+}
+
+void GuestPoller::LoseBeyond(nanoseconds limit, VcpuTime& time,
+                             std::vector<GuestFinding>& findings) {
+  const auto samples = (time.owed - limit) / period_;
+  if (samples <= 0) return;
+  time.owed -= samples * period_;
+  history_.unobserved += samples * period_;
+  findings.emplace_back(
+      Loss{"ran-between-polls", {0, static_cast<std::uint64_t>(samples)}, guest_.id});
+}
+
+void GuestPoller::Settle(std::vector<GuestFinding>& findings) {
+  // The vCPUs of a guest that was found idle have not been asked for their last bursts.
+  for (std::uint32_t vcpu = 0; vcpu < vcpus_.size() && state_.blocked; ++vcpu) Account(vcpu);
+  LoseWhatIsOwed(findings);
+}
+
+void GuestPoller::LoseWhatIsOwed(std::vector<GuestFinding>& findings) {
+  for (VcpuTime& time : vcpus_) LoseBeyond({}, time, findings);
+  vcpus_.clear();
+}
+
+std::optional<std::string> GuestPoller::ReasonForSilence() const {
+  if (history_.observations != 0) return std::nullopt;
+  if (history_.last_failure != 0) {
+    return "Xen would not show its vCPUs: " +
+           std::generic_category().message(history_.last_failure);
+  }
+  if (state_.paused) return "it is paused";
+  if (history_.unobserved == nanoseconds()) return "it was idle";
+  return fmt::format("it was idle but for {} ms, all between polls",
+                     std::chrono::ceil<std::chrono::milliseconds>(history_.unobserved).count());
+}
+
+}  // namespace op

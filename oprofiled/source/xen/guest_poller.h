@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "oprofiled/source/sample.h"
+#include "oprofiled/source/xen/hypervisor.h"
+
+namespace op {
+
+struct GuestKernelFound {
+  std::uint32_t domain;
+  std::uint64_t address;
+};
+struct GuestGone {
+  std::uint32_t domain;
+};
+// One call of a SampleSink, on its way from another thread.
+using GuestFinding = std::variant<Sample, Loss, Guest, GuestKernelFound, GuestGone>;
+
+// Samples one guest by asking Xen where its vCPUs are.
+//
+// A poll says where a vCPU is, and Xen's accounting how long it has run. An observation is weighted
+// by that time, in periods of the session's timer, and the remainder is carried. So one sample
+// means the same time in every domain at any polling rate, and a vCPU that is blocked or kept
+// waiting gains none.
+class GuestPoller {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, std::chrono::nanoseconds period)
+      : xen_(xen), guest_(std::move(guest)), event_(event), period_(period) {}
+
+  void Poll(const Hypervisor::Domain& state, Clock::time_point now,
+            std::vector<GuestFinding>& findings);
+  // Reports as lost the time that no observation has taken, and starts afresh.
+  void Settle(std::vector<GuestFinding>& findings);
+  // The same for a guest that has ended.
+  void LoseWhatIsOwed(std::vector<GuestFinding>& findings);
+  void ForgetHistory() { history_ = {}; }
+
+  const Guest& guest() const { return guest_; }
+  std::uint64_t observations() const { return history_.observations; }
+  // Why it has given no sample, if it has not.
+  std::optional<std::string> ReasonForSilence() const;
+
+ private:
+  struct VcpuTime {
+    std::optional<std::uint64_t> last;  // nanoseconds, by Xen's account
+    std::chrono::nanoseconds owed{};
+  };
+  struct History {
+    std::uint64_t observations = 0;
+    std::chrono::nanoseconds unobserved{};
+    int last_failure = 0;
+  };
+
+  // Adds to what the vCPU is owed. Returns its state if it has run and is not blocked.
+  std::optional<Hypervisor::Vcpu> Account(std::uint32_t vcpu);
+  void Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
+               std::vector<GuestFinding>& findings);
+  void LoseBeyond(std::chrono::nanoseconds limit, VcpuTime& time,
+                  std::vector<GuestFinding>& findings);
+  void FindKernel(const Hypervisor::Registers& registers, Clock::time_point now,
+                  std::vector<GuestFinding>& findings);
+
+  Hypervisor& xen_;
+  Guest guest_;
+  std::uint32_t event_;
+  std::chrono::nanoseconds period_;
+  Hypervisor::Domain state_;
+  std::vector<VcpuTime> vcpus_;
+  Clock::time_point last_poll_;
+  std::optional<std::uint64_t> kernel_start_;
+  Clock::time_point next_kernel_search_;
+  History history_;
+};
+
+}  // namespace op

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "oprofiled/guest/page_tables.h"
+
+namespace op {
+
+// What the recorder needs of Xen. libxenctrl changes with every Xen release, so the real one is a
+// plug-in, which links nothing else of ours. One thread at a time may call it.
+// A method that returns int gives 0 or an errno value.
+class Hypervisor {
+ public:
+  // Raised with any change to this class.
+  static constexpr int kInterfaceVersion = 1;
+
+  enum class DomainType : std::uint8_t { kPv, kPvh, kHvm };
+
+  struct Domain {
+    std::uint32_t id = 0;
+    std::array<std::byte, 16> uuid{};
+    DomainType type = DomainType::kPv;
+    std::uint32_t vcpus = 0;     // online or not
+    std::uint64_t cpu_time = 0;  // nanoseconds on a physical CPU, over all vCPUs
+    bool blocked = false;        // every vCPU is waiting for an event
+    bool paused = false;
+    bool dying = false;
+  };
+  struct Vcpu {
+    bool online = false;
+    bool blocked = false;
+    std::uint32_t cpu = 0;
+    std::uint64_t cpu_time = 0;
+  };
+  struct Registers {
+    std::uint64_t pc = 0;
+    std::uint64_t cr3 = 0;
+    bool in_kernel = false;
+    bool five_levels = false;
+  };
+
+  virtual ~Hypervisor() = default;
+
+  virtual int ListDomains(std::vector<Domain>& domains) = 0;
+  // Empty if it has none yet.
+  virtual std::string NameOf(std::uint32_t domain) = 0;
+  virtual int ReadVcpu(std::uint32_t domain, std::uint32_t vcpu, Vcpu& state) = 0;
+  // Xen holds the vCPU for the length of this one call.
+  virtual int ReadRegisters(const Domain& domain, std::uint32_t vcpu, Registers& registers) = 0;
+  virtual int ReadFrame(std::uint32_t domain, std::uint64_t frame, GuestPage& page) = 0;
+};
+
+// The plug-in's one export. It fails with EPROTO if the versions differ.
+extern "C" int OpOpenHypervisor(int interface_version, Hypervisor** hypervisor);
+
+// Throws Error.
+std::unique_ptr<Hypervisor> LoadHypervisor();
+
+}  // namespace op

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/xen/poll_source.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace op {
+namespace {
+
+using std::chrono::nanoseconds;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t kDefaultQueueLimit = 65536;
+constexpr std::size_t kMaxDeparted = 100;
+
+struct Deliver {
+  SampleSink& sink;
+
+  void operator()(const Sample& sample) const { sink.OnSample(sample); }
+  void operator()(const Loss& loss) const { sink.OnLoss(loss); }
+  void operator()(const Guest& guest) const { sink.OnGuest(guest); }
+  void operator()(const GuestKernelFound& found) const {
+    sink.OnGuestKernel(found.domain, found.address);
+  }
+  void operator()(const GuestGone& gone) const { sink.OnGuestGone(gone.domain); }
+};
+
+}  // namespace
+
+nanoseconds PauseAfterRound(const Rates& rates, nanoseconds spent, double random) {
+  const Seconds by_rate = Seconds(1.0 / rates.domain_hz) - spent;
+  const Seconds by_budget = spent * (100.0 / rates.domain_budget - 1);
+  return std::chrono::duration_cast<nanoseconds>(std::max(by_rate, by_budget) * (0.5 + random));
+}
+
+PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, Notify notify)
+    : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify) {}
+
+PollSource::~PollSource() { StopThread(); }
+
+void PollSource::Start(SampleSink& /*sink*/) { StartThread(); }
+
+void PollSource::Stop() { StopThread(); }
+
+void PollSource::StartThread() {
+  PollOnce();  // the CPU times from which this stretch counts
+  shared_.stopping = false;
+  thread_ = std::thread([this] { Run(); });
+}
+
+void PollSource::StopThread() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    shared_.stopping = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+  PollOnce();  // the time since the last round
+  std::vector<GuestFinding> findings;
+  for (auto& [id, poller] : pollers_) poller.Settle(findings);
+  Publish(findings);
+}
+
+void PollSource::Run() {
+  constexpr Seconds kRateWindow(2);
+  Clock::time_point window_start = Clock::now();
+  nanoseconds busy{};
+  nanoseconds spent{};
+  for (unsigned rounds = 1;; ++rounds) {
+    const double random = std::uniform_real_distribution()(random_);
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_for(lock, PauseAfterRound(config_.rates, spent, random),
+                       [&] { return shared_.stopping; })) {
+      return;
+    }
+    lock.unlock();
+    const Clock::time_point start = Clock::now();
+    PollOnce();
+    spent = Clock::now() - start;
+    busy += spent;
+
+    lock.lock();
+    const Seconds window = start + spent - window_start;
+    if (window >= kRateWindow || shared_.rounds_per_second == 0) {
+      shared_.rounds_per_second = std::exchange(rounds, 0) / window.count();
+      shared_.busy_share = std::exchange(busy, {}) / window;
+      window_start = start + spent;
+    }
+  }
+}
+
+void PollSource::PollOnce() {
+  GuestTracker::Update update;
+  try {
+    update = tracker_.Poll(Clock::now());
+  } catch (const Error&) {
+    const std::lock_guard lock(mutex_);
+    ++shared_.failed_rounds;
+    return;
+  }
+  std::vector<GuestFinding> findings;
+  for (const std::uint32_t id : update.gone) {
+    auto node = pollers_.extract(id);
+    GuestSummary summary = Summarise(node.mapped());
+    if (summary.silence && departed_.size() < kMaxDeparted) {
+      summary.silence = "it ended before it was seen running";
+      departed_.push_back(std::move(summary));
+    }
+    node.mapped().LoseWhatIsOwed(findings);
+    findings.emplace_back(GuestGone{id});
+  }
+  const nanoseconds period = nanoseconds(std::nano::den) / config_.rates.timer_hz;
+  for (const Guest& guest : update.arrived) {
+    pollers_.try_emplace(guest.id, *xen_, guest, config_.event, period);
+    findings.emplace_back(guest);
+  }
+  for (const Hypervisor::Domain& state : update.present) {
+    pollers_.at(state.id).Poll(state, Clock::now(), findings);
+  }
+  Publish(findings);
+}
+
+PollSource::GuestSummary PollSource::Summarise(const GuestPoller& poller) {
+  const Guest& guest = poller.guest();
+  return {fmt::format("domain {} ({})", guest.id, guest.name), poller.observations(),
+          poller.ReasonForSilence()};
+}
+
+void PollSource::Publish(std::vector<GuestFinding>& findings) {
+  std::vector<GuestSummary> guests = departed_;
+  for (const auto& [id, poller] : pollers_) guests.push_back(Summarise(poller));
+
+  const std::size_t limit = config_.queue_limit != 0 ? config_.queue_limit : kDefaultQueueLimit;
+  const std::lock_guard lock(mutex_);
+  shared_.guests = std::move(guests);
+  for (GuestFinding& finding : findings) {
+    const Sample* const sample = std::get_if<Sample>(&finding);
+    if (sample != nullptr && shared_.queue.size() >= limit) {
+      shared_.dropped[sample->domain] += {1, sample->weight};
+    } else {
+      shared_.queue.push_back(std::move(finding));
+    }
+  }
+}
+
+void PollSource::Drain(SampleSink& sink, Drained how) {
+  const bool restart = how == Drained::kForGood && thread_.joinable();
+  if (restart) StopThread();
+
+  std::unique_lock lock(mutex_);
+  const std::vector<GuestFinding> findings = std::exchange(shared_.queue, {});
+  const std::map<std::uint32_t, Amount> dropped = std::exchange(shared_.dropped, {});
+  const bool failed = std::exchange(shared_.failed_rounds, 0) != 0;
+  lock.unlock();
+
+  for (const GuestFinding& finding : findings) std::visit(Deliver{sink}, finding);
+  for (const auto& [domain, amount] : dropped) sink.OnLoss({"queue-overflow", amount, domain});
+  if (failed) sink.OnIncident("domains-not-listed", kHost);
+
+  if (how == Drained::kForGood) {
+    departed_.clear();
+    for (auto& [id, poller] : pollers_) poller.ForgetHistory();
+  }
+  if (restart) StartThread();
+}
+
+std::vector<std::string> PollSource::Status() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> lines = {fmt::format(
+      "Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of a budget of {}% of one CPU",
+      shared_.rounds_per_second, config_.rates.domain_hz,
+      shared_.busy_share * 100 * 100 / config_.rates.domain_budget, config_.rates.domain_budget)};
+  for (const GuestSummary& guest : shared_.guests) {
+    lines.push_back(fmt::format("Passive {}: {} observations", guest.title, guest.observations));
+  }
+  return lines;
+}
+
+std::vector<std::string> PollSource::Warnings() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> lines;
+  for (const GuestSummary& guest : shared_.guests) {
+    if (guest.silence) {
+      lines.push_back(fmt::format("Passive {} gave no sample: {}.", guest.title, *guest.silence));
+    }
+  }
+  if (shared_.guests.empty()) lines.emplace_back("No guest was running, so none gave a sample.");
+  return lines;
+}
+
+}  // namespace op

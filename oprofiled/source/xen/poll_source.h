@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "libop/session/settings.h"
+#include "oprofiled/source/sample_source.h"
+#include "oprofiled/source/xen/guest_poller.h"
+#include "oprofiled/source/xen/guest_tracker.h"
+
+namespace op {
+
+struct PollConfig {
+  GuestList guests;
+  std::uint32_t event = 0;  // the timer's index in the SourcePlan
+  Rates rates;
+  std::size_t queue_limit = 0;  // observations; 0 for the default
+};
+
+// How long to wait after a round of polls that took `spent`. The interval is jittered by `random`,
+// from 0 to 1, so that it cannot keep step with a guest's own timer.
+std::chrono::nanoseconds PauseAfterRound(const Rates& rates, std::chrono::nanoseconds spent,
+                                         double random);
+
+// Samples Xen guests from dom0, with no PMU. One hypercall can take 30 ms, so the polling has a
+// thread of its own, and feeds the recorder through a bounded queue.
+class PollSource final : public SampleSource {
+ public:
+  // Throws Error if a listed guest does not exist.
+  PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, Notify notify);
+  ~PollSource() override;
+
+  std::string_view name() const override { return "poll"; }
+  void Start(SampleSink& sink) override;
+  void Stop() override;
+  void Drain(SampleSink& sink, Drained how) override;
+  std::vector<std::string> Status() const override;
+  std::vector<std::string> Warnings() const override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct GuestSummary {
+    std::string title;
+    std::uint64_t observations = 0;
+    std::optional<std::string> silence;
+  };
+  // All that both threads use.
+  struct Shared {
+    std::vector<GuestFinding> queue;
+    std::map<std::uint32_t, Amount> dropped;  // by domain
+    std::vector<GuestSummary> guests;
+    std::uint64_t failed_rounds = 0;
+    double rounds_per_second = 0;
+    double busy_share = 0;
+    bool stopping = false;
+  };
+
+  void StartThread();
+  void StopThread();
+  void Run();
+  void PollOnce();
+  void Publish(std::vector<GuestFinding>& findings);
+  static GuestSummary Summarise(const GuestPoller& poller);
+
+  std::unique_ptr<Hypervisor> xen_;
+  const PollConfig config_;
+
+  // The polling thread's, while it runs.
+  GuestTracker tracker_;
+  std::map<std::uint32_t, GuestPoller> pollers_;
+  std::vector<GuestSummary> departed_;
+  std::minstd_rand random_{std::random_device()()};
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  Shared shared_;
+  std::thread thread_;
+};
+
+}  // namespace op

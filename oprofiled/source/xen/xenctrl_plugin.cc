@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "oprofiled/source/xen/hypervisor.h"
+
+#define __XEN_TOOLS__ 1
+extern "C" {
+#include <xenctrl.h>
+#include <xenforeignmemory.h>
+#include <xenstore.h>
+}
+
+namespace op {
+namespace {
+
+template <auto kClose>
+struct CloseWith {
+  void operator()(auto* handle) const { kClose(handle); }
+};
+
+int FailureCause() { return errno != 0 ? errno : EIO; }
+
+// Failures are reported by the caller, which knows whether they matter.
+xentoollog_logger SilentLogger() {
+  return {.vmessage = [](xentoollog_logger*, xentoollog_level, int, const char*, const char*,
+                         va_list) {}};
+}
+
+Hypervisor::Domain Describe(const xc_domaininfo_t& info) {
+  using Type = Hypervisor::DomainType;
+  Hypervisor::Domain domain{.id = info.domain,
+                            .vcpus = info.max_vcpu_id + 1,  // wraps to 0 while it has none
+                            .cpu_time = info.cpu_time,
+                            .blocked = (info.flags & XEN_DOMINF_blocked) != 0,
+                            .paused = (info.flags & XEN_DOMINF_paused) != 0,
+                            .dying = (info.flags & XEN_DOMINF_dying) != 0};
+  std::memcpy(domain.uuid.data(), info.handle, domain.uuid.size());
+  if ((info.flags & XEN_DOMINF_hvm_guest) != 0) {
+    const bool emulates_a_pc = (info.arch_config.emulation_flags & XEN_X86_EMU_PIC) != 0;
+    domain.type = emulates_a_pc ? Type::kHvm : Type::kPvh;
+  }
+  return domain;
+}
+
+class XenControl final : public Hypervisor {
+ public:
+  int Open() {
+    control_.reset(xc_interface_open(&logger_, &logger_, 0));
+    if (control_) memory_.reset(xenforeignmemory_open(&logger_, 0));
+    if (!memory_) return FailureCause();
+    store_.reset(xs_open(0));  // without it, guests have no names
+    return 0;
+  }
+
+  int ListDomains(std::vector<Domain>& domains) override {
+    for (;; infos_.resize(infos_.size() * 2)) {
+      const auto room = static_cast<unsigned>(infos_.size());
+      const int count = xc_domain_getinfolist(control_.get(), 1, room, infos_.data());
+      if (count < 0) return FailureCause();
+      if (static_cast<unsigned>(count) == room) continue;
+      domains.clear();
+      for (int index = 0; index < count; ++index) {
+        domains.push_back(Describe(infos_[static_cast<std::size_t>(index)]));
+      }
+      return 0;
+    }
+  }
+
+  std::string NameOf(std::uint32_t domain) override {
+    const std::string path = "/local/domain/" + std::to_string(domain) + "/name";
+    unsigned length = 0;
+    const std::unique_ptr<void, CloseWith<std::free>> name(
+        store_ ? xs_read(store_.get(), XBT_NULL, path.c_str(), &length) : nullptr);
+    return name ? std::string(static_cast<const char*>(name.get()), length) : "";
+  }
+
+  int ReadVcpu(std::uint32_t domain, std::uint32_t vcpu, Vcpu& state) override {
+    xc_vcpuinfo_t info{};
+    if (xc_vcpu_getinfo(control_.get(), domain, vcpu, &info) != 0) return FailureCause();
+    state = {info.online != 0, info.blocked != 0, info.cpu, info.cpu_time};
+    return 0;
+  }
+
+  int ReadRegisters(const Domain& domain, std::uint32_t vcpu, Registers& registers) override {
+    constexpr std::uint64_t kFiveLevelPaging = 1 << 12;  // in CR4
+    // Xen gives a 32-bit PV guest's context in another layout, which leaves the end untouched.
+    vcpu_guest_context_any_t context{};
+    constexpr std::uint64_t kUntouched = 0x5555555555555555;
+    context.x64.ctrlreg[3] = kUntouched;
+    if (xc_vcpu_getcontext(control_.get(), domain.id, vcpu, &context) != 0) return FailureCause();
+    if (context.x64.ctrlreg[3] == kUntouched) {
+      registers = {.pc = context.x32.user_regs.eip,
+                   .in_kernel = (context.x32.user_regs.cs & 3) != 3};
+      return 0;
+    }
+    // A 64-bit PV kernel runs in ring 3, as its programs do.
+    registers = {.pc = context.x64.user_regs.rip,
+                 .cr3 = context.x64.ctrlreg[3],
+                 .in_kernel = domain.type == DomainType::kPv
+                                  ? (context.x64.flags & VGCF_in_kernel) != 0
+                                  : (context.x64.user_regs.cs & 3) != 3,
+                 .five_levels = (context.x64.ctrlreg[4] & kFiveLevelPaging) != 0};
+    return 0;
+  }
+
+  // A mapping that lasted would keep a destroyed domain alive as a zombie.
+  int ReadFrame(std::uint32_t domain, std::uint64_t frame, GuestPage& page) override {
+    const xen_pfn_t number = frame;
+    void* const mapped =
+        xenforeignmemory_map(memory_.get(), domain, PROT_READ, 1, &number, nullptr);
+    if (mapped == nullptr) return FailureCause();
+    std::memcpy(page.data(), mapped, sizeof page);
+    xenforeignmemory_unmap(memory_.get(), mapped, 1);
+    return 0;
+  }
+
+ private:
+  xentoollog_logger logger_ = SilentLogger();
+  std::unique_ptr<xc_interface, CloseWith<xc_interface_close>> control_;
+  std::unique_ptr<xenforeignmemory_handle, CloseWith<xenforeignmemory_close>> memory_;
+  std::unique_ptr<xs_handle, CloseWith<xs_close>> store_;
+  // Up to a page, libxenctrl reuses its hypercall buffer.
+  std::vector<xc_domaininfo_t> infos_ =
+      std::vector<xc_domaininfo_t>(kGuestPageSize / sizeof(xc_domaininfo_t));
+};
+
+}  // namespace
+
+int OpOpenHypervisor(int interface_version, Hypervisor** hypervisor) {
+  if (interface_version != Hypervisor::kInterfaceVersion) return EPROTO;
+  auto control = std::make_unique<XenControl>();
+  const int cause = control->Open();
+  if (cause == 0) *hypervisor = control.release();
+  return cause;
+}
+
+}  // namespace op

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "libop/session/ledger.h"
+#include "libop/session/timeline.h"
+#include "oprofiled/store/image.h"
+
+namespace op {
+
+// All that has happened since the last flush. Adding to it touches no file, and it is thrown away
+// once written, so the recorder's memory does not grow with the number of processes that it has
+// seen.
+class Batch {
+ public:
+  // One source's part of the ledger, for one domain.
+  struct Tally {
+    DomainPtr domain;
+    Ledger::Account account;
+  };
+
+  // What decides a sample's file, and whose account it is in.
+  struct Series {
+    const Image* application = nullptr;
+    const Image* image = nullptr;
+    const Image* callee = nullptr;  // for an arc of the call graph
+    std::uint32_t event = 0;
+    std::optional<std::uint32_t> tgid, tid, cpu;
+    Layer layer = Layer::kApps;
+    Tally* tally = nullptr;
+
+    bool operator==(const Series&) const = default;
+  };
+  struct HashSeries {
+    std::size_t operator()(const Series& series) const noexcept;
+  };
+
+  struct Hit {
+    std::uint64_t key;
+    std::uint32_t weight;
+    std::uint32_t stack_depth;  // its share of Bucket::stacks
+  };
+  struct Bucket {
+    std::vector<ImagePtr> images;  // keeps the series' images alive
+    std::vector<Hit> hits;
+    std::vector<Location> stacks;
+  };
+
+  Batch() = default;
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  Tally& TallyFor(std::string_view source, const DomainPtr& domain);
+  // `stack` starts with the sample's own place, or is empty. Its arcs must be added too.
+  void Add(const Series& series, std::uint64_t key, std::uint32_t weight,
+           std::span<const Location> stack = {});
+  void ClearSamples();
+  void Clear();
+
+  std::size_t size() const { return size_; }
+  const auto& buckets() const { return buckets_; }
+  auto& tallies() { return tallies_; }
+
+ private:
+  std::map<std::pair<const Manifest::Domain*, std::string>, Tally> tallies_;
+  std::unordered_map<Series, Bucket, HashSeries> buckets_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace op

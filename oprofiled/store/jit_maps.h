@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "libop/base/directory.h"
+
+namespace op {
+
+// Keeps with the session the /tmp/perf-PID.map in which a JIT compiler names its code.
+class JitMaps {
+ public:
+  // Finds the process's map, which is best done while it lives. Cheap if it is already known.
+  void Watch(std::uint32_t pid);
+  // Copies the lines that are new. Throws Error.
+  void CopyInto(const Directory& meta);
+
+ private:
+  struct Map {
+    UniqueFd file;
+    std::size_t copied = 0;
+    unsigned quiet_flushes = 0;
+  };
+
+  static void Copy(std::uint32_t pid, Map& map, const Directory& meta);
+
+  std::map<std::uint32_t, Map> maps_;
+};
+
+}  // namespace op

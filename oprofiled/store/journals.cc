@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/store/journals.h"
+
+#include <fcntl.h>
+
+#include <fmt/core.h>
+
+#include "libop/session/layout.h"
+
+namespace op {
+namespace {
+
+constexpr std::size_t kMaxJournalSize = std::size_t{1} << 30;
+
+// What a journal holds, or an empty value. A damaged one is kept under another name.
+template <typename Contents>
+Contents ReadJournal(const Directory& meta, const std::string& name,
+                     Contents (*parse)(std::string_view), const Notify& notify) {
+  if (!meta.Has(name)) return {};
+  const std::string path = (meta.path() / name).string();
+  const std::string text = ReadAll(meta.OpenFile(name, O_RDONLY).get(), path, kMaxJournalSize);
+  try {
+    return parse(text);
+  } catch (const Error& error) {
+    meta.Move(name, meta, name + ".damaged");
+    notify(fmt::format("Moved {0} to {0}.damaged: {1}.", path, error.what()));
+    return {};
+  }
+}
+
+// All of `text`, or none of it.
+void Append(const Directory& meta, const std::string& name, std::string_view text) {
+  const UniqueFd file = meta.OpenFile(name, O_WRONLY | O_APPEND);
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  try {
+    WriteAll(file.get(), text, (meta.path() / name).string());
+  } catch (const Error&) {
+    if (::ftruncate(file.get(), size) != 0) throw SystemError(errno, "cannot restore " + name);
+    throw;
+  }
+}
+
+std::string StacksName() { return SessionPaths{}.stacks().filename().string(); }
+
+}  // namespace
+
+StackTable& StackJournal::table() {
+  if (!table_) table_ = ReadJournal(meta_, StacksName(), StackTable::Parse, notify_);
+  return *table_;
+}
+
+void StackJournal::Write() {
+  constexpr std::size_t kLeastSlack = 64 << 10;
+  if (!table_) return;
+  const std::string additions = table_->FormatAdditions();
+  const std::size_t room = std::exchange(may_append_, 0);
+  if (additions.size() < room) {
+    if (!additions.empty()) Append(meta_, StacksName(), additions);
+    may_append_ = room - additions.size();
+  } else {
+    const std::string all = table_->FormatAll();
+    meta_.ReplaceFile(StacksName(), all);
+    may_append_ = std::max(all.size(), kLeastSlack);
+  }
+}
+
+void TimelineJournal::Write(std::int64_t now) {
+  constexpr std::int64_t kSecondsBetweenRewrites = 600;
+  if (unwritten_.empty()) return;
+  const std::string name = SessionPaths{}.timeline().filename().string();
+  const std::int64_t until = std::exchange(append_until_, 0);
+  if (now < until) {
+    Append(meta_, name, FormatTimelineEntries(unwritten_));
+    append_until_ = until;
+  } else {
+    unwritten_ = Coarsen(unwritten_, now);  // bounds the memory while writes keep failing
+    std::vector<TimelineEntry> entries = ReadJournal(meta_, name, ParseTimeline, notify_);
+    entries.insert(entries.end(), unwritten_.begin(), unwritten_.end());
+    meta_.ReplaceFile(name,
+                      std::string(kTimelineHeading) + FormatTimelineEntries(Coarsen(entries, now)));
+    append_until_ = now + kSecondsBetweenRewrites;
+  }
+  unwritten_.clear();
+}
+
+}  // namespace op

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/store/manifest_keeper.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libop/base/error.h"
+
+namespace op {
+namespace {
+
+std::string Suffix(std::size_t ordinal) { return ordinal == 1 ? "" : fmt::format("@{}", ordinal); }
+
+}  // namespace
+
+ManifestKeeper::ManifestKeeper(Manifest manifest) : manifest_(std::move(manifest)) {
+  for (std::size_t index = 0; index < manifest_.images.size(); ++index) {
+    image_indexes_[manifest_.images[index].name] = index;
+  }
+}
+
+const Manifest::Image& ManifestKeeper::Enter(const Image& image) {
+  if (image.name.kind == ImageName::Kind::kAnonymous) return EnterAnonymous(image);
+
+  const std::string domain = image.domain ? DomainLabel(image.domain) : "";
+  const std::string stem = image.name.name + (image.domain ? Enter(*image.domain).suffix : "");
+  for (std::size_t ordinal = 1;; ++ordinal) {
+    const std::string name = stem + Suffix(ordinal);
+    if (ordinal == 1 && image.name_is_taken && !image_indexes_.contains(name)) continue;
+    const auto [index, is_new] = image_indexes_.try_emplace(name, manifest_.images.size());
+    if (is_new) {
+      manifest_.images.push_back({.name = name,
+                                  .path = image.path,
+                                  .build_id = image.build_id,
+                                  .mtime = image.mtime,
+                                  .identity = image.identity,
+                                  .domain = domain});
+      changed_ = true;
+    }
+    Manifest::Image& entry = manifest_.images[index->second];
+    if (entry.identity == image.identity && entry.domain == domain) {
+      if (image.snapshot) KeepSnapshot(image, entry);
+      return entry;
+    }
+  }
+}
+
+// A region's name holds its process and its addresses, and needs no entry.
+const Manifest::Image& ManifestKeeper::EnterAnonymous(const Image& image) {
+  const std::string file = SessionPaths{}.vdso(image.name.start).filename().string();
+  if (image.snapshot && !std::exchange(has_snapshot_[file], true)) {
+    unwritten_snapshots_[file] = image.shared_from_this();
+  }
+  anonymous_.name = image.name.name;
+  return anonymous_;
+}
+
+void ManifestKeeper::KeepSnapshot(const Image& image, Manifest::Image& entry) {
+  if (entry.snapshot.empty()) {
+    // OProfile's -p finds a {kern} image by its name. Files can share a base name.
+    entry.snapshot = image.name.kind == ImageName::Kind::kKernel
+                         ? entry.name
+                         : fmt::format("{}-{}", &entry - manifest_.images.data(),
+                                       fs::path(image.name.name).filename().string());
+    changed_ = true;
+  }
+  if (!std::exchange(has_snapshot_[entry.snapshot], true)) {
+    unwritten_snapshots_[entry.snapshot] = image.shared_from_this();
+  }
+}
+
+const Manifest::Domain& ManifestKeeper::Enter(const Manifest::Domain& domain) {
+  std::size_t ordinal = 1;
+  for (const Manifest::Domain& known : manifest_.domains) {
+    if (known.id == domain.id && known.uuid == domain.uuid) return known;
+    if (known.id == domain.id) ++ordinal;
+  }
+  manifest_.domains.push_back(domain);
+  manifest_.domains.back().suffix = Suffix(ordinal);
+  changed_ = true;
+  return manifest_.domains.back();
+}
+
+std::string ManifestKeeper::DomainLabel(const DomainPtr& domain) {
+  return domain ? fmt::format("domain{}{}", domain->id, Enter(*domain).suffix) : "host";
+}
+
+void ManifestKeeper::Write(const Directory& meta) {
+  if (std::exchange(changed_, false)) {
+    try {
+      meta.ReplaceFile(SessionPaths{}.manifest().filename().string(), FormatManifest(manifest_));
+    } catch (const Error&) {
+      changed_ = true;
+      throw;
+    }
+  }
+  while (!unwritten_snapshots_.empty()) {
+    const auto& [file, image] = *unwritten_snapshots_.begin();
+    meta.Subdirectory(SessionPaths{}.symbols().filename().string(), Directory::Missing::kCreate)
+        .ReplaceFile(file, *image->snapshot, image->snapshot_is_private ? 0600 : 0644, meta);
+    unwritten_snapshots_.erase(unwritten_snapshots_.begin());
+  }
+}
+
+}  // namespace op

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "libop/base/directory.h"
+#include "libop/session/manifest.h"
+#include "oprofiled/store/image.h"
+
+namespace op {
+
+// Gives images and guests their names in one session, and records them in its manifest.
+class ManifestKeeper {
+ public:
+  explicit ManifestKeeper(Manifest manifest);
+
+  // The first image of a name keeps it. Later ones with another identity get @2, @3...
+  // The entry is valid until the next call.
+  const Manifest::Image& Enter(const Image& image);
+  // As the ledger has it: "host", "domain3", or "domain3@2" for a later guest with that id.
+  std::string DomainLabel(const DomainPtr& domain);
+
+  // Writes the new snapshots, and the manifest if it has changed. If it throws, the next call
+  // tries again.
+  void Write(const Directory& meta);
+
+ private:
+  const Manifest::Domain& Enter(const Manifest::Domain& domain);
+  const Manifest::Image& EnterAnonymous(const Image& image);
+  void KeepSnapshot(const Image& image, Manifest::Image& entry);
+
+  Manifest manifest_;
+  bool changed_ = true;
+  std::map<std::string, std::size_t> image_indexes_;
+  std::map<std::string, ImagePtr> unwritten_snapshots_;
+  std::map<std::string, bool> has_snapshot_;
+  Manifest::Image anonymous_;
+};
+
+}  // namespace op

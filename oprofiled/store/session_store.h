@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "libop/base/file_lock.h"
+#include "libop/session/oprofilefs.h"
+#include "oprofiled/store/jit_maps.h"
+#include "oprofiled/store/session_writer.h"
+
+namespace op {
+
+// A recorder's hold on a session directory. It writes to whichever session is current, and starts a
+// new one when that has been reset or saved, or moved or deleted behind its back.
+class SessionStore {
+ public:
+  enum class Extent {
+    kRoutine,  // may leave out the statistics, unless they show a new loss
+    kComplete,
+  };
+
+  // Throws Error if the directory is in use, or cannot be written.
+  SessionStore(const fs::path& session_dir, RecordingInfo info, Notify notify);
+
+  // The next batch starts now.
+  void StartClock();
+  void WatchJitMap(std::uint32_t pid) { jit_maps_.Watch(pid); }
+  // Takes the samples out of the batch. Returns the first failure, which it also tells `notify`
+  // unless that is the same as last time.
+  std::optional<Error> Write(Batch& batch, const DriverStats& stats, Extent extent);
+
+  // Both throw Error.
+  void Reset();
+  bool Save(const std::string& name);
+
+  bool is_open() const { return writer_.has_value(); }
+  const Directory& session_dir() const { return session_dir_; }
+  // Of the current session.
+  Ledger ledger() const { return writer_ ? writer_->ledger() : Ledger{}; }
+
+ private:
+  void KeepHold();
+  void OpenCurrent();
+  void WriteStats(const DriverStats& stats, Extent extent);
+
+  RecordingInfo info_;
+  Notify notify_;
+  Directory session_dir_;
+  FileLock lock_;
+  std::optional<SessionWriter> writer_;
+  JitMaps jit_maps_;
+  StatsWriter stats_writer_;
+  std::uint64_t losses_in_stats_ = 0;
+  std::int64_t batch_start_ = 0;
+  bool failing_ = false;
+};
+
+}  // namespace op

@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# For tests that record. Each gets settings, a daemon and a session directory of its own.
+
+WORKLOADS=$BATS_RUN_TMPDIR/workloads
+
+# compile NAME SOURCE [FLAG...]: into $WORKLOADS, once.
+compile() {
+  mkdir -p "$WORKLOADS"
+  [[ -e $WORKLOADS/$1 ]] || gcc -O1 -g -fno-omit-frame-pointer -o "$WORKLOADS/$1" \
+    "$SOURCE_TREE/tests/workloads/$2" "${@:3}"
+}
+
+# Call from setup().
+set_up_recorder() {
+  needs_root
+  export OPROFILE_ROOT=$BATS_TEST_TMPDIR/root
+  SESSION_DIR=$OPROFILE_ROOT/var/lib/oprofile
+  CURRENT=$SESSION_DIR/samples/current
+  # shellcheck disable=SC2034 # for the tests
+  DAEMONRC=$OPROFILE_ROOT/root/.oprofile/daemonrc
+  BACKGROUND=()
+  compile split split.c
+  cd "$BATS_TEST_TMPDIR" || return
+}
+
+# Call from teardown().
+tear_down_recorder() {
+  [[ -n ${OPROFILE_ROOT:-} ]] || return 0
+  ((${#BACKGROUND[@]} == 0)) || kill "${BACKGROUND[@]}" 2>/dev/null || true
+  opcontrol --shutdown >/dev/null 2>&1
+}
+
+# in_background COMMAND...: ended by the teardown. Its pid is in $!.
+in_background() {
+  "$@" 3>&- &
+  BACKGROUND+=($!)
+}
+
+has_pmu() { [[ $(ophelp --get-cpu-type) != *timer* ]]; }
+
+daemon_pid() { cat "$SESSION_DIR/lock"; }
+
+# as_user COMMAND...: as nobody, with a copy of the programs that nobody can reach.
+as_user() {
+  local tree=$BATS_RUN_TMPDIR/for-users folder=$BATS_TEST_TMPDIR
+  if [[ ! -d $tree ]]; then
+    mkdir -p "$tree/bin"
+    install "$BIN"/{opcontrol-main,oprofiled,opreport,ophelp} "$tree/bin"
+    sed "s|@directory@|$tree/bin|" "$SOURCE_TREE/opcontrol/launcher.in" >"$tree/bin/opcontrol"
+    cp -r "$SOURCE_TREE/events" "$tree"
+    ln -s .. "$tree/bin/source-tree"
+    chmod -R a+rX "$tree"
+    chmod a+x "$tree/bin/opcontrol"
+  fi
+  while [[ $folder == "$BATS_RUN_TMPDIR"* ]]; do
+    chmod a+x "$folder"
+    folder=${folder%/*}
+  done
+  setpriv --reuid=65534 --regid=65534 --clear-groups env PATH="$tree/bin:/usr/bin:/bin" "$@"
+}
+
+# samples PATTERN [OPREPORT-ARGUMENT...]: the first column's total over the rows that match.
+samples() {
+  opreport --no-header "${@:2}" 2>/dev/null |
+    PATTERN=$1 awk '$0 ~ ENVIRON["PATTERN"] { total += $1 } END { print total + 0 }'
+}
+
+# has_samples LEAST PATTERN [OPREPORT-ARGUMENT...]
+has_samples() { (($(samples "${@:2}") >= $1)); }
+
+# ledger JQ-FILTER [SESSION]
+ledger() { jq "$1" "${2:-$CURRENT}/meta/ledger.json"; }
+
+# The ledger balances, and says that as much was stored as a report finds.
+check_ledger() {
+  equals "$(ledger '[.accounts[] | .received.samples - .stored.samples -
+                     ([.filtered[].samples, .lost[].samples] | add // 0) | length] | add')" 0
+  equals "$(samples . --merge=all)" "$(ledger '[.accounts[].stored.samples] | add')"
+}
