@@ -32,8 +32,9 @@ include events/local.mk
 include opcontrol/local.mk
 include opcontrol/ophelp.mk
 include oprofiled/local.mk
+include oprofiled/operf.mk
 include tests/local.mk
-include tests/libop/events/local.mk
+include tests/events.mk
 
 # Marks bin/ as a build tree: see libop/base/installation.h.
 noinst_DATA += bin/source-tree

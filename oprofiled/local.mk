@@ -12,7 +12,11 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/recorder.cc oprofiled/recorder.h \
 	oprofiled/recording.cc oprofiled/recording.h \
 	oprofiled/source/perf/channel.cc oprofiled/source/perf/channel.h \
+	oprofiled/source/perf/counters.cc oprofiled/source/perf/counters.h \
+	oprofiled/source/perf/cpus.cc oprofiled/source/perf/cpus.h \
+	oprofiled/source/perf/health.cc oprofiled/source/perf/health.h \
 	oprofiled/source/perf/perf_config.h \
+	oprofiled/source/perf/perf_event.cc oprofiled/source/perf/perf_event.h \
 	oprofiled/source/perf/perf_source.cc oprofiled/source/perf/perf_source.h \
 	oprofiled/source/perf/records.cc oprofiled/source/perf/records.h \
 	oprofiled/source/perf/ring.cc oprofiled/source/perf/ring.h \

@@ -57,6 +57,7 @@ std::vector<std::string> Recorder::Stop() {
   std::vector<std::string> warnings;
   if (std::exchange(sampling_, false)) {
     for (const auto& source : sources_) source->Stop();
+    Drain(Drained::kRoutinely);  // what is still buffered may be cause for a warning
     for (const auto& source : sources_) {
       std::ranges::move(source->Warnings(), std::back_inserter(warnings));
     }

@@ -20,7 +20,8 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
   Sources sources;
   PerfConfig perf{.timer_hz = recording.rates.timer_hz,
                   .callgraph_depth = recording.callgraph_depth,
-                  .buffers = recording.buffers};
+                  .buffers = recording.buffers,
+                  .target = recording.target};
   for (std::uint32_t index = 0; index < recording.plan.events.size(); ++index) {
     const SourcePlan::Entry& entry = recording.plan.events[index];
     if (entry.by_perf) perf.events.push_back({index, entry.event});

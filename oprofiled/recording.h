@@ -11,6 +11,7 @@
 #include "libop/session/guest_list.h"
 #include "libop/session/settings.h"
 #include "oprofiled/attribute/kernel_map.h"
+#include "oprofiled/source/perf/perf_event.h"
 #include "oprofiled/source/sample_source.h"
 #include "oprofiled/store/session_writer.h"
 
@@ -28,6 +29,7 @@ struct Recording {
   std::vector<std::string> image_filter;
   KernelChoice kernel;
   GuestList guests;
+  PerfTarget target;
 };
 
 using Sources = std::vector<std::unique_ptr<SampleSource>>;

@@ -92,12 +92,12 @@ EventTable EntriesFor(const EventTable& table, std::string_view name) {
   for (const TableEvent& event : table) {
     if (FoldEventName(event.name) == wanted) entries.push_back(event);
   }
-  std::ranges::stable_partition(entries,
-                                [&](const TableEvent& event) { return event.name == name; });
+  std::stable_partition(entries.begin(), entries.end(),
+                        [&](const TableEvent& event) { return event.name == name; });
   for (const TableEvent& event : table) {
     const std::string prefix = FoldEventName(event.name) + '_';
     if (!wanted.starts_with(prefix)) continue;
-    if (const auto mask = MaskNamed(event.masks, std::string_view(wanted).substr(prefix.size()))) {
+    if (const auto mask = MaskNamed(event.masks, wanted.substr(prefix.size()))) {
       entries.push_back(event);
       entries.back().masks = {.default_name = mask->name, .masks = {*mask}};
     }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "libop/base/mapping.h"
-#include "libop/base/unique_fd.h"
+#include "oprofiled/source/perf/cpus.h"
 #include "oprofiled/source/perf/perf_config.h"
 #include "oprofiled/source/perf/ring.h"
 
@@ -19,17 +21,20 @@ namespace op {
 class PerfChannel {
  public:
   // These throw SystemError, with ENODEV if the CPU is offline.
-  static std::unique_ptr<PerfChannel> ForSamples(const PerfConfig& config, std::uint32_t cpu);
-  static std::unique_ptr<PerfChannel> ForProcesses(std::uint32_t cpu);
+  static std::unique_ptr<PerfChannel> ForSamples(const PerfConfig& config, std::uint32_t cpu,
+                                                 const CoreKinds& kinds);
+  static std::unique_ptr<PerfChannel> ForProcesses(const PerfTarget& target, std::uint32_t cpu);
 
   std::uint32_t cpu() const { return cpu_; }
   bool carries_samples() const { return carries_samples_; }
-  int descriptor() const { return events_.front().fd.get(); }
-  PerfRing& ring() { return *ring_; }
+  int descriptor() const { return owner_.descriptor(); }
+  PerfRing& ring() { return ring_; }
 
   void SetEnabled(bool enabled);
   // The plan's index for the kernel's id of an event. Throws Error if it is none of ours.
   std::uint32_t EventIndex(std::uint64_t id) const;
+  // By index in the plan. It interrupts the CPU.
+  std::map<std::uint32_t, PerfReading> Read() const;
 
   // Both return how many records are newly known to be lost. The kernel writes a record of a loss
   // only once there is another record to write, but from Linux 6.0 it can be asked.
@@ -37,23 +42,31 @@ class PerfChannel {
   std::uint64_t AskForLosses();
 
  private:
+  struct RingSize {
+    std::size_t bytes;
+    std::size_t wake_at;
+  };
   struct OpenEvent {
-    UniqueFd fd;
-    std::uint64_t id = 0;
-    std::uint32_t index = 0;
+    PerfEvent event;
+    std::uint32_t index;
   };
 
-  PerfChannel(std::uint32_t cpu, bool carries_samples)
-      : cpu_(cpu), carries_samples_(carries_samples) {}
-  void Add(perf_event_attr attributes, std::uint32_t index, std::size_t ring_size,
-           const std::string& name);
+  static RingSize SampleRingSize(const PerfConfig& config);
+  static PerfEvent OpenOwner(std::uint32_t cpu, RingSize size);
+
+  PerfChannel(std::uint32_t cpu, bool carries_samples, RingSize size);
+  void Add(perf_event_attr attributes, std::uint32_t index, const std::string& name,
+           const PerfTarget& target);
+  void Attach(PerfEvent event, std::uint32_t index, const std::string& name);
   std::uint64_t RaiseLosses(std::uint64_t total);
 
   std::uint32_t cpu_;
   bool carries_samples_;
-  std::vector<OpenEvent> events_;
-  std::optional<Mapping> mapping_;
-  std::optional<PerfRing> ring_;
+  // An idle event of our own holds the ring. One of a thread that has ended would always be ready.
+  PerfEvent owner_;
+  Mapping mapping_;
+  PerfRing ring_;
+  std::unordered_map<std::uint64_t, OpenEvent> events_;  // by the kernel's id
   std::uint64_t lost_by_records_ = 0;
   std::uint64_t lost_reported_ = 0;
 };

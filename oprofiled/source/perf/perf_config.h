@@ -6,6 +6,7 @@
 
 #include "libop/events/event.h"
 #include "libop/session/settings.h"
+#include "oprofiled/source/perf/perf_event.h"
 
 namespace op {
 
@@ -19,6 +20,7 @@ struct PerfConfig {
   std::uint32_t timer_hz = 0;
   std::uint32_t callgraph_depth = 0;
   BufferSizes buffers;
+  PerfTarget target;
 };
 
 }  // namespace op

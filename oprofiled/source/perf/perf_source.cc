@@ -17,21 +17,16 @@ namespace {
 
 constexpr std::chrono::milliseconds kHotplugInterval(250);
 constexpr std::chrono::seconds kRescanInterval(1);
+constexpr std::chrono::seconds kHealthInterval(5);
 
 // A CPU that goes offline kills its events, even if it is back before we look. Its topology folder
 // is made anew each time, so that folder's inode number tells one life from the next.
-std::map<std::uint32_t, std::uint64_t> OnlineCpus() {
-  const std::string folder = "/sys/devices/system/cpu";
+std::map<std::uint32_t, std::uint64_t> CpuGenerations() {
   std::map<std::uint32_t, std::uint64_t> generations;
-  for (const std::string& range : SplitList(ReadFile(folder + "/online"))) {
-    const std::vector<std::string_view> ends = Split(range, '-');
-    const auto first = ParseNumber<std::uint16_t>(ends.front());
-    const auto last = ParseNumber<std::uint16_t>(ends.back());
-    for (std::uint32_t cpu = first.value_or(0); last && cpu <= *last; ++cpu) {
-      struct stat status {};
-      ::stat(fmt::format("{}/cpu{}/topology", folder, cpu).c_str(), &status);
-      generations[cpu] = status.st_ino;
-    }
+  for (const std::uint32_t cpu : OnlineCpus()) {
+    struct stat status {};
+    ::stat(fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu).c_str(), &status);
+    generations[cpu] = status.st_ino;
   }
   return generations;
 }
@@ -88,7 +83,9 @@ class PerfSource::Dispatcher final : public RingVisitor {
         ReportLoss(channel, channel.NoteLossRecord(PerfDecoder::LostCountOf(record)));
         break;
       case PERF_RECORD_THROTTLE:
-        sink_.OnIncident("throttled", kHost);
+        sink_.OnIncident(
+            source_.health_.NoteThrottle(channel.EventIndex(PerfDecoder::ThrottledIdOf(record))),
+            kHost);
         break;
       default:
         PerfDecoder::DecodeProcessRecord(record, sink_);
@@ -119,14 +116,17 @@ class PerfSource::Dispatcher final : public RingVisitor {
 PerfSource::PerfSource(PerfConfig config, Notify notify)
     : config_(WithinStackLimit(std::move(config), notify)),
       notify_(std::move(notify)),
-      decoder_(config_.callgraph_depth) {
-  for (const auto& [number, generation] : OnlineCpus()) OpenCpu(number, generation);
+      decoder_(config_.callgraph_depth),
+      health_(config_.events) {
+  const CoreKinds kinds;
+  for (const auto& [number, generation] : CpuGenerations()) OpenCpu(number, generation, kinds);
 }
 
-void PerfSource::OpenCpu(std::uint32_t number, std::uint64_t generation) {
+void PerfSource::OpenCpu(std::uint32_t number, std::uint64_t generation, const CoreKinds& kinds) {
   Cpu& cpu = cpus_[number] = {.generation = generation};
   try {
-    cpu = {generation, PerfChannel::ForProcesses(number), PerfChannel::ForSamples(config_, number)};
+    cpu = {generation, PerfChannel::ForProcesses(config_.target, number),
+           PerfChannel::ForSamples(config_, number, kinds)};
   } catch (const SystemError& error) {
     // It is on its way up or down, and will be looked at again.
     if (error.cause() != ENODEV || cpus_.size() == 1) throw;
@@ -142,19 +142,56 @@ std::vector<PerfChannel*> PerfSource::Channels() const {
   return channels;
 }
 
+std::vector<RunningProcess> PerfSource::ReadProcesses() const {
+  if (!follows_tasks()) return ReadAllProcesses();
+  std::vector<RunningProcess> processes;
+  for (const std::uint32_t pid : config_.target.processes) {
+    if (std::optional<RunningProcess> process = ReadProcess(pid))
+      processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+// A task's event on one CPU waits while the task runs on others, which would look like taking
+// turns. The event that follows processes needs no counter, so it shows how long the task ran
+// there.
+void PerfSource::AddTotals(const Cpu& cpu, EventHealth::Totals& totals) const {
+  if (!cpu.samples) return;
+  const std::uint64_t task_time = follows_tasks() ? cpu.processes->Read()[0].running : 0;
+  for (auto [index, reading] : cpu.samples->Read()) {
+    if (follows_tasks()) reading.enabled = task_time;
+    totals[index] += reading;
+  }
+}
+
+EventHealth::Totals PerfSource::ReadTotals() const {
+  EventHealth::Totals totals = of_dead_cpus_;
+  for (const auto& [number, cpu] : cpus_) AddTotals(cpu, totals);
+  return totals;
+}
+
+void PerfSource::CheckHealth() {
+  std::ranges::move(health_.Check(ReadTotals()), std::back_inserter(incidents_));
+  next_health_check_ = Clock::now() + kHealthInterval;
+}
+
 void PerfSource::Start(SampleSink& sink) {
   FollowHotplug(sink);
+  sampling_ = true;
+  next_health_check_ = Clock::now() + kHealthInterval;
+  if (config_.target.awaits_exec) return;
   // Changes are followed from before the list is read, so none can fall between the two.
   for (const bool samples : {false, true}) {
-    if (samples) sink.OnProcesses(ReadAllProcesses());
+    if (samples) sink.OnProcesses(ReadProcesses());
     for (PerfChannel* channel : Channels()) {
       if (channel->carries_samples() == samples) channel->SetEnabled(true);
     }
   }
-  sampling_ = true;
+  health_.Begin(ReadTotals());
 }
 
 void PerfSource::Stop() {
+  CheckHealth();
   for (const bool samples : {true, false}) {
     for (PerfChannel* channel : Channels()) {
       if (channel->carries_samples() == samples) channel->SetEnabled(false);
@@ -165,8 +202,11 @@ void PerfSource::Stop() {
 
 void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
   ReadRings(sink);
-  if (!sampling_) return;
   const Clock::time_point now = Clock::now();
+  if (sampling_ && now >= next_health_check_) CheckHealth();
+  for (const std::string& incident : std::exchange(incidents_, {}))
+    sink.OnIncident(incident, kHost);
+  if (!sampling_) return;
   if (now >= next_hotplug_check_) {
     next_hotplug_check_ = now + kHotplugInterval;
     FollowHotplug(sink);
@@ -181,19 +221,30 @@ void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
 void PerfSource::ReadRings(SampleSink& sink) { Dispatcher(*this, sink).Run(); }
 
 void PerfSource::FollowHotplug(SampleSink& sink) {
-  const std::map<std::uint32_t, std::uint64_t> online = OnlineCpus();
+  const std::map<std::uint32_t, std::uint64_t> online = CpuGenerations();
   const auto has_died = [&](const auto& entry) {
     const auto found = online.find(entry.first);
     return found == online.end() || found->second != entry.second.generation;
   };
-  if (std::ranges::any_of(cpus_, has_died)) {
+  // A task's events outlive the CPU's absence.
+  if (!follows_tasks() && std::ranges::any_of(cpus_, has_died)) {
     ReadRings(sink);
+    for (const auto& entry : cpus_) {
+      if (has_died(entry)) AddTotals(entry.second, of_dead_cpus_);
+    }
     std::erase_if(cpus_, has_died);
   }
   for (const auto& [number, generation] : online) {
     if (cpus_.contains(number)) continue;
+    if (follows_tasks()) {
+      // New events would miss the threads and children that were started meanwhile.
+      cpus_[number] = {.generation = generation};
+      notify_(fmt::format("CPU {} has come online, and is not sampled.", number));
+      sink.OnIncident("cpu-not-sampled", kHost);
+      continue;
+    }
     try {
-      OpenCpu(number, generation);
+      OpenCpu(number, generation, CoreKinds());
     } catch (const Error& error) {
       notify_(error.Describe());
       sink.OnIncident("cpu-not-sampled", kHost);

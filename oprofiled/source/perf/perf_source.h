@@ -7,12 +7,13 @@
 
 #include "libop/base/error.h"
 #include "oprofiled/source/perf/channel.h"
+#include "oprofiled/source/perf/health.h"
 #include "oprofiled/source/perf/records.h"
 #include "oprofiled/source/sample_source.h"
 
 namespace op {
 
-// Samples this kernel and its processes on every CPU, with perf events. It has no thread.
+// Samples this kernel and its processes, or chosen ones, on every CPU. It has no thread.
 class PerfSource final : public SampleSource {
  public:
   // Throws Error if an event cannot be opened.
@@ -23,6 +24,8 @@ class PerfSource final : public SampleSource {
   void Stop() override;
   void Drain(SampleSink& sink, Drained how) override;
   std::vector<int> WakeupDescriptors() const override;
+  std::vector<std::string> Status() const override { return health_.Warnings(); }
+  std::vector<std::string> Warnings() const override { return health_.Warnings(); }
 
  private:
   class Dispatcher;
@@ -34,8 +37,13 @@ class PerfSource final : public SampleSource {
     std::unique_ptr<PerfChannel> samples;
   };
 
-  void OpenCpu(std::uint32_t number, std::uint64_t generation);
+  void OpenCpu(std::uint32_t number, std::uint64_t generation, const CoreKinds& kinds);
   std::vector<PerfChannel*> Channels() const;
+  bool follows_tasks() const { return !config_.target.threads.empty(); }
+  std::vector<RunningProcess> ReadProcesses() const;
+  void AddTotals(const Cpu& cpu, EventHealth::Totals& totals) const;
+  EventHealth::Totals ReadTotals() const;
+  void CheckHealth();
   void FollowHotplug(SampleSink& sink);
   void ReadRings(SampleSink& sink);
 
@@ -43,10 +51,14 @@ class PerfSource final : public SampleSource {
   Notify notify_;
   PerfDecoder decoder_;
   std::map<std::uint32_t, Cpu> cpus_;
+  EventHealth health_;
+  EventHealth::Totals of_dead_cpus_;
+  std::vector<std::string> incidents_;  // for the next drain
   bool sampling_ = false;
   bool processes_missed_ = false;
   Clock::time_point next_hotplug_check_;
   Clock::time_point next_rescan_;
+  Clock::time_point next_health_check_;
 };
 
 }  // namespace op

@@ -65,6 +65,10 @@ std::uint64_t PerfDecoder::IdOf(const PerfRing::Record& sample) {
   return Load<SampleHead>(sample.body, 0).id;
 }
 
+std::uint64_t PerfDecoder::ThrottledIdOf(const PerfRing::Record& throttle) {
+  return Load<std::uint64_t>(throttle.body, sizeof(std::uint64_t));  // after the time
+}
+
 std::uint64_t PerfDecoder::LostCountOf(const PerfRing::Record& lost) {
   return Load<std::uint64_t>(lost.body, sizeof(std::uint64_t));
 }

@@ -22,6 +22,7 @@ class PerfDecoder {
   static std::uint64_t TimeOf(const PerfRing::Record& record);
   // The kernel's id for the event that took a sample.
   static std::uint64_t IdOf(const PerfRing::Record& sample);
+  static std::uint64_t ThrottledIdOf(const PerfRing::Record& throttle);
   static std::uint64_t LostCountOf(const PerfRing::Record& lost);
 
   // Its callers are valid until the next call.

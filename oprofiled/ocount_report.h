@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/events/event_spec.h"
+#include "oprofiled/source/perf/counters.h"
+
+namespace op {
+
+// ocount's output, in the layout of OProfile 1.4.
+struct CountReport {
+  enum class Rows : std::uint8_t { kByEvent, kByCpu, kByThread };
+
+  std::vector<EventSpec> events;  // as the user gave them
+  std::string subject;            // "the whole system", or a command's path
+  bool is_command = false;
+  Rows rows = Rows::kByEvent;
+  bool brief = false;
+
+  // The table alone, for an interval. If any event took turns, the counts are scaled up to the
+  // whole time and marked so.
+  std::string Table(const std::vector<PerfCounters::Count>& counts) const;
+  std::string Total(const std::vector<PerfCounters::Count>& counts,
+                    std::chrono::nanoseconds elapsed) const;
+  std::string Timestamp(std::chrono::system_clock::time_point now, bool with_tenths) const;
+};
+
+// One count for each event.
+std::vector<PerfCounters::Count> SumOverPlaces(const std::vector<PerfCounters::Count>& counts);
+
+}  // namespace op

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <poll.h>
+
+#include <algorithm>
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/core.h>
+
+#include "libop/base/program.h"
+#include "libop/base/text.h"
+#include "libop/events/catalog.h"
+#include "oprofiled/operf_options.h"
+#include "oprofiled/operf_session.h"
+#include "oprofiled/operf_workload.h"
+#include "oprofiled/recorder.h"
+
+namespace op {
+namespace {
+
+// The exit statuses of OProfile's operf. A failure to start is 1, as everywhere.
+enum Status : int { kCommandFailed = 1, kRecordingFailed = 2, kWritingFailed = 4, kBothFailed = 8 };
+
+// The kernel's usual limit, less the sampled instruction.
+constexpr std::uint32_t kCallGraphDepth = 126;
+
+struct Request {
+  Workload::Choice workload;
+  bool system_wide = false;
+  std::vector<std::string> events;
+  std::string session_dir = "oprofile_data";
+  bool append = false;
+  bool verbose = false;
+  Recording recording{.file_version = FileVersion::k14,
+                      .separate = {.library = true, .kernel = true}};
+};
+
+void CheckVerbosity(std::string_view list) {
+  const std::vector<std::string> known = {"debug", "record", "convert", "misc",
+                                          "sfile", "arcs",   "all"};
+  for (const std::string& topic : SplitList(list)) {
+    if (std::ranges::count(known, topic) != 0) continue;
+    throw Error(fmt::format("Verbosity argument {} is not valid", topic),
+                "choose from " + Join(known, ", "));
+  }
+}
+
+std::vector<Option> Options(Request& request) {
+  Recording& recording = request.recording;
+  return {
+      {"system-wide", 's', nullptr, "profile all that runs, until interrupted",
+       SetFlag(request.system_wide)},
+      {"pid", 'p', "PID", "profile a running process", AddTasks(request.workload.processes)},
+      {"events", 'e', "EVENTS", "a comma list of NAME[:COUNT[:MASK[:KERNEL[:USER]]]]",
+       AddEvents(request.events)},
+      {"vmlinux", 'k', "FILE", "the kernel's image, for more than its symbols",
+       SetText(recording.kernel.vmlinux)},
+      {"callgraph", 'g', nullptr, "record each sample's callers",
+       [&](std::string_view) { recording.callgraph_depth = kCallGraphDepth; }},
+      {"append", 'a', nullptr, "add to the current session instead of starting one",
+       SetFlag(request.append)},
+      {"separate-cpu", 'c', nullptr, "count each CPU apart", SetFlag(recording.separate.cpu)},
+      {"separate-thread", 't', nullptr, "count each thread apart",
+       SetFlag(recording.separate.thread)},
+      {"lazy-conversion", 'l', nullptr, "has no effect: there is no conversion to put off",
+       [](std::string_view) {}},
+      {"session-dir", 'd', "DIR", "record there instead of in ./oprofile_data",
+       SetText(request.session_dir)},
+      {"timer-hz", '\0', "RATE", "samples per second of the TIMER event",
+       [&](std::string_view rate) {
+         recording.rates.timer_hz = ParseSetting("--timer-hz", rate, kTimerHzLimits);
+       }},
+      {"file-version", '\0', "0.9.5|0.9.9|1.4", "write sample files for that release of OProfile",
+       [&](std::string_view name) { recording.file_version = ParseFileVersion(name); }},
+      {"verbose", 'V', "TOPICS", "say how each event is programmed, and count the samples",
+       [&](std::string_view topics) {
+         CheckVerbosity(topics);
+         request.verbose = true;
+       }},
+  };
+}
+
+SourcePlan Plan(const Request& request, const Machine& machine) {
+  std::vector<EventSpec> specs(request.events.size());
+  std::ranges::transform(request.events, specs.begin(), ParseEventSpec);
+  if (specs.empty()) specs.push_back({.name = "default"});
+  std::vector<Event> events =
+      EventCatalog::ForCpuType(machine.cpu_type)
+          .ResolveParsed(specs,
+                         {.callgraph_depth = request.recording.callgraph_depth, .take_turns = true},
+                         PrintNotice);
+  if (!request.system_wide) LimitToWhatIsAllowed(events, PrintNotice);
+  SourcePlan plan = ChooseSources(machine, {.events = events});
+  if (request.events.empty() && events.front().kind == Event::Kind::kTimer) {
+    plan.notices.push_back(fmt::format("Using the timer: {}.", WhyNoCounters(machine)));
+  }
+  for (const SourcePlan::Entry& entry : plan.events) {
+    if (request.verbose) plan.notices.push_back(DescribeEncoding(entry.event));
+  }
+  return plan;
+}
+
+Recording Prepare(const Request& request, const Machine& machine) {
+  const Workload::Choice& workload = request.workload;
+  if (!workload.command.empty() + !workload.processes.empty() + request.system_wide != 1) {
+    throw Error("there must be one thing to profile", "give a command, --pid or --system-wide");
+  }
+  Recording recording = request.recording;
+  recording.session_dir = AbsolutePath(request.session_dir);
+  boost::system::error_code ignored;
+  if (request.session_dir.empty() ||
+      !fs::is_directory(recording.session_dir.parent_path(), ignored)) {
+    throw Error(fmt::format("\"{}\" cannot be a session directory", request.session_dir),
+                "create the folder above it, or choose another --session-dir");
+  }
+  recording.plan = Plan(request, machine);
+  std::string& vmlinux = recording.kernel.vmlinux;
+  if (!vmlinux.empty()) vmlinux = AbsolutePath(vmlinux).string();
+  // Reading the kernel's symbols takes time, and most users may not.
+  recording.kernel.no_vmlinux =
+      vmlinux.empty() &&
+      std::ranges::none_of(recording.plan.events,
+                           [](const SourcePlan::Entry& entry) { return entry.event.kernel; });
+  return recording;
+}
+
+// Returns false if the recording broke off.
+bool RecordUntilOver(Recorder& recorder, Workload& workload) {
+  try {
+    while (!workload.IsOver()) {
+      std::vector<pollfd> waits = {{.fd = workload.descriptor(), .events = POLLIN}};
+      for (const int fd : recorder.WakeupDescriptors())
+        waits.push_back({.fd = fd, .events = POLLIN});
+      ::poll(waits.data(), waits.size(), static_cast<int>(recorder.TimeToNextStep().count()));
+      recorder.Step();
+    }
+    return true;
+  } catch (const Error& error) {
+    PrintNotice("operf error: " + error.Describe());
+    return false;
+  }
+}
+
+// Returns false if samples could not be written.
+bool Conclude(Recorder& recorder, const Ledger& before, std::time_t started, bool verbose) {
+  for (const std::string& warning : recorder.Stop()) PrintNotice(warning);
+  bool is_written = !recorder.Flush();
+  const Ledger::Account run = AccountOfRun(before, recorder.store().ledger());
+  try {
+    WriteStatistics(recorder.store().session_dir(), started, run);
+  } catch (const Error& error) {
+    PrintNotice("operf error: " + error.Describe());
+    is_written = false;
+  }
+  if (const std::uint64_t lost = Total(run.lost).samples; lost != 0) {
+    PrintNotice(fmt::format(
+        "WARNING: Lost samples detected! {} of {} were lost: see samples/operf.log in {}.", lost,
+        run.received.samples, recorder.store().session_dir().path().string()));
+  } else if (run.received.samples == 0) {
+    PrintNotice("No samples were taken. Profile a longer run, or lower the event's count.");
+  }
+  if (verbose) PrintNotice(fmt::format("{} samples were stored.", run.stored.samples));
+  return is_written;
+}
+
+int Profile(const Request& request) {
+  const Machine machine = ProbeMachine();
+  Recording recording = Prepare(request, machine);
+  Workload workload(request.workload);
+  recording.target = workload.target();
+  Sources sources = OpenSources(recording, PrintNotice);
+
+  std::optional<SessionRotation> rotation;
+  if (!request.append) rotation.emplace(recording.session_dir);
+  Recorder recorder(recording, machine, std::move(sources), PrintNotice);
+  const Ledger before = recorder.store().ledger();
+  const std::time_t started = std::time(nullptr);
+  for (const std::string& notice : recording.plan.notices) PrintNotice(notice);
+  recorder.Start();
+  PrintNotice("operf: Profiler started");
+  workload.Release();
+  if (rotation) rotation->Commit(PrintNotice);
+  if (workload.program().empty()) AnnounceHowToStop("operf", "profiling");
+
+  const bool is_recorded = RecordUntilOver(recorder, workload);
+  const bool is_written = Conclude(recorder, before, started, request.verbose);
+  const std::optional<std::string> failure = workload.Finish();
+  if (failure) PrintNotice("profiled app " + *failure);
+  if (!is_recorded || !is_written) {
+    PrintNotice("Error running profiler");
+    return is_written ? kRecordingFailed : is_recorded ? kWritingFailed : kBothFailed;
+  }
+  PrintNotice("");
+  PrintNotice("Profiling done.");
+  return failure ? kCommandFailed : 0;
+}
+
+}  // namespace
+}  // namespace op
+
+int main(int argc, char** argv) {
+  return op::RunProgram("operf", [&] {
+    op::Request request;
+    const auto command = op::ParseToolOptions("operf", "[OPTION...] [COMMAND [ARGUMENT...]]",
+                                              op::Options(request), argc, argv);
+    if (!command) return 0;
+    request.workload.command = *command;
+    return op::Profile(request);
+  });
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/base/error.h"
+#include "libop/base/unique_fd.h"
+#include "oprofiled/source/perf/perf_event.h"
+
+namespace op {
+
+// What operf and ocount measure, and so when they stop: a command that they run, tasks that are
+// already running, or the whole machine. A signal ends the wait for any of these.
+// It blocks those signals for good, so make it before any thread.
+class Workload {
+ public:
+  struct Choice {
+    std::vector<std::string> command;
+    std::vector<std::uint32_t> processes;
+    std::vector<std::uint32_t> threads;
+  };
+
+  // A command is held back until Release. Throws Error if it or a task cannot be found.
+  explicit Workload(const Choice& choice);
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  ~Workload();
+
+  const PerfTarget& target() const { return target_; }
+  // The command's absolute path; empty without one.
+  const std::string& program() const { return program_; }
+
+  // Throws Error if the command cannot be run.
+  void Release();
+  // It becomes readable when the command ends or a signal comes. Ask IsOver regularly even so.
+  int descriptor() const { return signals_.get(); }
+  bool IsOver();
+  // Returns IsOver, at the deadline or sooner.
+  bool WaitUntil(std::chrono::steady_clock::time_point deadline);
+
+  // Ends the command if it still runs. Returns how it failed, such as "killed by signal 11", or
+  // nothing if it succeeded or was interrupted.
+  std::optional<std::string> Finish();
+
+ private:
+  void Spawn(const std::vector<std::string>& command, const sigset_t& original_mask);
+  bool Reap(int options);
+
+  PerfTarget target_;
+  std::string program_;
+  UniqueFd signals_;
+  UniqueFd gate_;  // a byte sent on it lets the command go; an errno value comes back if exec fails
+  pid_t child_ = 0;
+  int status_ = 0;
+  bool interrupted_ = false;
+};
+
+}  // namespace op

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/perf/health.h"
+
+#include <fmt/core.h>
+
+namespace op {
+namespace {
+
+// The times are not all read at one instant. A real turn lasts a tick of the kernel or more.
+PerfReading Between(const PerfReading& earlier, const PerfReading& later) {
+  constexpr std::uint64_t kShortestTurn = 1'000'000;
+  PerfReading change = later - earlier;
+  if (change.running != 0 && change.enabled < change.running + kShortestTurn) {
+    change.enabled = change.running;
+  }
+  return change;
+}
+
+}  // namespace
+
+EventHealth::EventHealth(const std::vector<PerfConfig::IndexedEvent>& events) {
+  for (const auto& [index, event] : events) states_[index].event = event;
+}
+
+void EventHealth::Begin(const Totals& totals) {
+  for (const auto& [index, total] : totals) {
+    State& state = states_.at(index);
+    state = {.event = state.event, .at_begin = total, .latest = total};
+  }
+}
+
+std::vector<std::string> EventHealth::Check(const Totals& totals) {
+  std::vector<std::string> incidents;
+  for (const auto& [index, total] : totals) {
+    State& state = states_.at(index);
+    if (state.event.kind == Event::Kind::kHardware &&
+        Between(state.latest, total).was_multiplexed()) {
+      incidents.push_back(std::string(kMultiplexedIncident) + state.event.name);
+    }
+    state.latest = total;
+  }
+  return incidents;
+}
+
+std::string EventHealth::NoteThrottle(std::uint32_t index) {
+  State& state = states_.at(index);
+  ++state.throttles;
+  return std::string(kThrottledIncident) + state.event.name;
+}
+
+std::vector<std::string> EventHealth::Warnings() const {
+  std::vector<std::string> warnings;
+  for (const auto& [index, state] : states_) {
+    std::string trouble = TroubleWith(state.event, Between(state.at_begin, state.latest));
+    if (!trouble.empty()) warnings.push_back(std::move(trouble));
+    if (state.throttles == 0) continue;
+    warnings.push_back(fmt::format(
+        "{} was throttled by the kernel {} times, so samples are missing. {}, or raise the sysctl "
+        "kernel.perf_event_max_sample_rate.",
+        state.event.name, state.throttles,
+        state.event.kind == Event::Kind::kTimer ? "Lower --timer-hz" : "Raise its count"));
+  }
+  return warnings;
+}
+
+}  // namespace op

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oprofiled/source/perf/perf_config.h"
+
+namespace op {
+
+// The ledger's incidents. The event's name follows.
+inline constexpr std::string_view kThrottledIncident = "throttled ";
+inline constexpr std::string_view kMultiplexedIncident = "multiplexed ";
+
+// Notices the events whose samples do not stand for all that happened. The kernel says nothing of
+// it unasked, and a profile with such an event looks like any other.
+class EventHealth {
+ public:
+  // Over all CPUs and since they were opened, by index in the plan.
+  using Totals = std::map<std::uint32_t, PerfReading>;
+
+  explicit EventHealth(const std::vector<PerfConfig::IndexedEvent>& events);
+
+  // Sampling starts, and all earlier trouble is forgotten.
+  void Begin(const Totals& totals);
+  // Each returns what to enter in the ledger, for the time since it was last called.
+  std::vector<std::string> Check(const Totals& totals);
+  std::string NoteThrottle(std::uint32_t index);
+
+  // A line for each trouble from Begin to the last Check.
+  std::vector<std::string> Warnings() const;
+
+ private:
+  struct State {
+    Event event;
+    PerfReading at_begin;
+    PerfReading latest;
+    std::uint64_t throttles = 0;
+  };
+
+  std::map<std::uint32_t, State> states_;
+};
+
+}  // namespace op
