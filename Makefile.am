@@ -23,7 +23,7 @@ check_PROGRAMS =
 check_LIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy .ci docs scripts
+EXTRA_DIST = .clang-format .clang-tidy .ci DEVELOPERS.md README.md docs kernel-module scripts
 
 include libop/local.mk
 include opreport/local.mk

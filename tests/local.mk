@@ -1,5 +1,5 @@
 # Unit tests mirror the source folders. Tests of whole programs are run by scripts/test.
-EXTRA_DIST += tests/system tests/lab
+EXTRA_DIST += tests/system tests/lab tests/workloads
 
 if HAVE_GTEST
 check_LIBRARIES += tests/libsupport.a
@@ -10,8 +10,23 @@ check_PROGRAMS += bin/libop_test
 TESTS += bin/libop_test
 bin_libop_test_SOURCES = \
 	tests/libop/base/text_test.cc \
+	tests/libop/elf/kernel_image_test.cc \
 	tests/libop/format/sample_file_test.cc \
 	tests/libop/format/sample_path_test.cc \
+	tests/libop/platform/source_choice_test.cc \
+	tests/libop/session/journals_test.cc \
+	tests/libop/session/settings_test.cc \
 	tests/libop/session/side_files_test.cc
 bin_libop_test_LDADD = $(TEST_LIBS)
+
+check_PROGRAMS += bin/recorder_test
+TESTS += bin/recorder_test
+bin_recorder_test_SOURCES = \
+	tests/oprofiled/attribute/kernels_test.cc \
+	tests/oprofiled/attribute/processes_test.cc \
+	tests/oprofiled/guest/linux_start_test.cc \
+	tests/oprofiled/recorder_test.cc \
+	tests/oprofiled/source/xen/polling_test.cc \
+	tests/support/guest_sink.h
+bin_recorder_test_LDADD = oprofiled/librecorder.a $(TEST_LIBS)
 endif

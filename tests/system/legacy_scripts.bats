@@ -9,6 +9,7 @@ setup() {
   PROGRAM=$WORKLOADS/split
   VMLINUX=$PWD/vmlinuz
   gzip </bin/sh >"$VMLINUX"
+  mkdir modules
 }
 teardown() { tear_down_recorder; }
 
@@ -29,7 +30,7 @@ names_hot() {
   grep -qE '^[0-9]+ .* hot$' <<<"$output" || fail "no row for hot in: $output"
 }
 
-needs_event() { ophelp "$1" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
+needs_event() { ophelp --check-events "$1:100000" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
 
 @test "Percona's pt-stalk" {
   oc --init '--start --no-vmlinux'
@@ -52,7 +53,7 @@ needs_event() { ophelp "$1" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
   oc "--setup --vmlinux=$VMLINUX --event=default" --shutdown --reset --start
   dd if=/dev/urandom of=/dev/null bs=1M count=50
   oc --stop --dump
-  contains "$(opreport -l "$VMLINUX" -p /lib/modules)" chacha
+  contains "$(opreport -l "$VMLINUX" -p modules)" chacha
   contains "$(opreport --long-filenames)" vmlinux
   oc --shutdown
 }
@@ -73,7 +74,7 @@ needs_event() { ophelp "$1" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
   oc --stop --deinit '--start --no-vmlinux'
   work
   bash "$BIN/opcontrol" --dump
-  names_hot opreport -p /lib/modules -l
+  names_hot opreport -p modules -l
   oc --stop --deinit
 }
 
@@ -102,7 +103,7 @@ needs_event() { ophelp "$1" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
   oc "--vmlinux=$VMLINUX -c 100" '--start-daemon -e CYCLES:1500000:0:1:1' --start --reset
   work
   oc --dump --stop --shutdown
-  opreport -l -c -p /lib/modules -o report
+  opreport -l -c -p modules -o report
   names_hot cat report
 }
 

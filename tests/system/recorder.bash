@@ -65,6 +65,9 @@ samples() {
     PATTERN=$1 awk '$0 ~ ENVIRON["PATTERN"] { total += $1 } END { print total + 0 }'
 }
 
+# The rows of dependent images, which start with a tab, are part of the row above.
+all_samples() { samples '^[ 0-9]' --merge=cpu,tgid; }
+
 # has_samples LEAST PATTERN [OPREPORT-ARGUMENT...]
 has_samples() { (($(samples "${@:2}") >= $1)); }
 
@@ -75,5 +78,5 @@ ledger() { jq "$1" "${2:-$CURRENT}/meta/ledger.json"; }
 check_ledger() {
   equals "$(ledger '[.accounts[] | .received.samples - .stored.samples -
                      ([.filtered[].samples, .lost[].samples] | add // 0) | length] | add')" 0
-  equals "$(samples . --merge=all)" "$(ledger '[.accounts[].stored.samples] | add')"
+  equals "$(all_samples)" "$(ledger '[.accounts[].stored.samples] | add')"
 }

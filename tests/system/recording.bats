@@ -30,7 +30,7 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
 
   perf record --quiet --no-buildid --no-buildid-cache -e cpu-clock:u -F 1000 -o perf.data \
     "$WORKLOADS/split" 5
-  theirs=$(perf report -i perf.data --stdio --sort symbol | awk '$NF == "hot" { print $1 + 0 }')
+  theirs=$(perf report -i perf.data --stdio --sort symbol | awk '$3 == "hot" { print $1 + 0 }')
   echo "# hot: $ours% here, $theirs% in perf; $total samples in $seconds s" >&3
   between "$(awk "BEGIN { print $ours - $theirs }")" -3 3
 }
@@ -55,10 +55,10 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
   eventually has_samples 150 split
   opcontrol --stop
   local before
-  before=$(samples .)
+  before=$(all_samples)
   "$WORKLOADS/split" 0.1
   opcontrol --dump
-  equals "$(samples .)" "$before"
+  equals "$(all_samples)" "$before"
 }
 
 @test "runs add up until a reset, which works while sampling" {
@@ -116,13 +116,13 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
     opcontrol --start --separate=all --callgraph=4
     "$WORKLOADS/split" 0.05
     opcontrol --dump
-    now=$(samples . --merge=all)
+    now=$(all_samples)
     ((now > dumped))
     dumped=$now
     kill -9 "$(daemon_pid)"
     run -0 --separate-stderr opreport --merge=all
     lacks "$stderr" damaged
-    has_samples "$dumped" . --merge=all
+    (($(all_samples) >= dumped))
   done
 }
 
@@ -169,10 +169,10 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
   run -0 opreport --callgraph "$WORKLOADS/split"
   awk '/^ .* (main|work)$/ { caller = 1 } /^-/ { caller = 0 } caller && /^[0-9].* hot$/ { found = 1 }
        END { exit !found }' <<<"$output"
-  equals "$(awk '$1 == "c" { total += $4 } END { print total }' "$CURRENT/meta/stacks")" "$(samples .)"
+  equals "$(awk '$1 == "c" { total += $4 } END { print total }' "$CURRENT/meta/stacks")" "$(all_samples)"
   equals "$(awk '$1 == "f" { depth[++n] = depth[$2] + 1; if (depth[n] > most) most = depth[n] }
                  END { print most }' "$CURRENT/meta/stacks")" 3
-  equals "$(awk 'NR > 1 { total += $6 } END { print total }' "$CURRENT/meta/timeline")" "$(samples .)"
+  equals "$(awk 'NR > 1 { total += $6 } END { print total }' "$CURRENT/meta/timeline")" "$(all_samples)"
 }
 
 @test "samples that overflow a tiny buffer are counted, and the report says so" {

@@ -169,9 +169,9 @@ void PollSource::Drain(SampleSink& sink, Drained how) {
 std::vector<std::string> PollSource::Status() const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> lines = {fmt::format(
-      "Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of a budget of {}% of one CPU",
+      "Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of one CPU (budget {}%)",
       shared_.rounds_per_second, config_.rates.domain_hz,
-      shared_.busy_share * 100 * 100 / config_.rates.domain_budget, config_.rates.domain_budget)};
+      shared_.busy_share * 100, config_.rates.domain_budget)};
   for (const GuestSummary& guest : shared_.guests) {
     lines.push_back(fmt::format("Passive {}: {} observations", guest.title, guest.observations));
   }

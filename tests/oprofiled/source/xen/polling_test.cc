@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <atomic>
+#include <cerrno>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "oprofiled/source/xen/poll_source.h"
+#include "tests/support/guest_sink.h"
+#include "tests/support/scratch.h"
+
+namespace op {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Optional;
+
+// For the states and the faults that a real Xen cannot be put in on demand.
+class FakeXen final : public Hypervisor {
+ public:
+  struct FakeGuest {
+    std::string name;
+    std::byte uuid{};
+    std::vector<Vcpu> vcpus = {{.online = true}};
+    bool paused = false;
+  };
+
+  void Run(std::uint32_t domain, std::uint32_t vcpu, std::chrono::nanoseconds time) {
+    guests.at(domain).vcpus.at(vcpu).cpu_time += static_cast<std::uint64_t>(time.count());
+  }
+  Domain StateOf(std::uint32_t id) const {
+    const FakeGuest& guest = guests.at(id);
+    Domain domain{.id = id,
+                  .uuid = {guest.uuid},
+                  .vcpus = static_cast<std::uint32_t>(guest.vcpus.size()),
+                  .blocked = true,
+                  .paused = guest.paused};
+    for (const Vcpu& vcpu : guest.vcpus) {
+      domain.cpu_time += vcpu.cpu_time;
+      domain.blocked &= vcpu.blocked;
+    }
+    return domain;
+  }
+
+  int ListDomains(std::vector<Domain>& domains) override {
+    for (const auto& [id, guest] : guests) {
+      Run(id, 0, run_per_round);
+      domains.push_back(StateOf(id));
+    }
+    ++rounds;
+    return 0;
+  }
+  std::string NameOf(std::uint32_t domain) override { return guests.at(domain).name; }
+  int ReadVcpu(std::uint32_t domain, std::uint32_t vcpu, Vcpu& state) override {
+    ++vcpu_calls;
+    state = guests.at(domain).vcpus.at(vcpu);
+    return 0;
+  }
+  int ReadRegisters(const Domain& /*domain*/, std::uint32_t vcpu, Registers& registers) override {
+    ++vcpu_calls;
+    registers = {.pc = 0x400000 + vcpu};
+    return register_failure;
+  }
+  int ReadFrame(std::uint32_t /*domain*/, std::uint64_t /*frame*/, GuestPage& /*page*/) override {
+    return EFAULT;
+  }
+
+  std::map<std::uint32_t, FakeGuest> guests;
+  std::chrono::nanoseconds run_per_round{};
+  int register_failure = 0;
+  int vcpu_calls = 0;
+  std::atomic<int> rounds = 0;
+};
+
+class GuestPolling : public ::testing::Test {
+ protected:
+  GuestPolling() {
+    xen_.guests[3] = {.name = "web", .vcpus = {{.online = true}, {.online = true}}};
+    xen_.Run(3, 0, 1h);
+    Poll();
+  }
+
+  // The weights of the samples of one poll.
+  std::vector<std::uint32_t> Poll() {
+    std::vector<GuestFinding> findings;
+    poller_.Poll(xen_.StateOf(3), now_ += 10ms, findings);
+    return Take(findings);
+  }
+  std::vector<std::uint32_t> Take(const std::vector<GuestFinding>& findings) {
+    std::vector<std::uint32_t> weights;
+    for (const GuestFinding& finding : findings) {
+      if (const auto* sample = std::get_if<Sample>(&finding)) weights.push_back(sample->weight);
+      if (const auto* loss = std::get_if<Loss>(&finding)) lost_ += loss->amount.samples;
+    }
+    return weights;
+  }
+  void Block(bool blocked) {
+    for (Hypervisor::Vcpu& vcpu : xen_.guests[3].vcpus) vcpu.blocked = blocked;
+  }
+
+  FakeXen xen_;
+  GuestPoller poller_{xen_, {.id = 3}, 0, 1ms};
+  GuestPoller::Clock::time_point now_;
+  std::uint64_t lost_ = 0;
+};
+
+TEST_F(GuestPolling, WeighsByCpuTimeAndCarriesTheRemainder) {
+  xen_.Run(3, 0, 7500us);
+  xen_.Run(3, 1, 2ms);
+  EXPECT_THAT(Poll(), ElementsAre(7, 2));
+  xen_.Run(3, 0, 600us);
+  EXPECT_THAT(Poll(), ElementsAre(1));
+  EXPECT_EQ(lost_, 0u);
+}
+
+TEST_F(GuestPolling, GivesAPreemptedVcpuNothing) {
+  xen_.Run(3, 1, 10ms);
+  EXPECT_THAT(Poll(), ElementsAre(10));
+  EXPECT_THAT(Poll(), IsEmpty());
+}
+
+TEST_F(GuestPolling, CostsNoCallWhileAGuestIsIdle) {
+  Block(true);
+  xen_.vcpu_calls = 0;
+  xen_.Run(3, 0, 3ms);
+  EXPECT_THAT(Poll(), IsEmpty());
+  EXPECT_EQ(xen_.vcpu_calls, 0);
+
+  std::vector<GuestFinding> findings;
+  poller_.Settle(findings);
+  EXPECT_THAT(Take(findings), IsEmpty());
+  EXPECT_EQ(lost_, 3u);
+  EXPECT_THAT(poller_.ReasonForSilence(), Optional(HasSubstr("idle but for 3 ms")));
+}
+
+TEST_F(GuestPolling, LetsNoObservationStandForMuchUnseenTime) {
+  xen_.Run(3, 0, 20s);
+  const std::vector<std::uint32_t> weights = Poll();
+  ASSERT_THAT(weights, ElementsAre(::testing::Lt(600)));
+  EXPECT_EQ(weights[0] + lost_, 20000u);
+}
+
+TEST_F(GuestPolling, CountsAndExplainsRegistersThatCannotBeRead) {
+  xen_.register_failure = EPERM;
+  xen_.Run(3, 0, 9ms);
+  EXPECT_THAT(Poll(), IsEmpty());
+  EXPECT_EQ(lost_, 9u);
+  EXPECT_THAT(poller_.ReasonForSilence(), Optional(HasSubstr("Operation not permitted")));
+}
+
+void Ignore(const std::string& /*notice*/) {}
+
+TEST(GuestTracker, RefusesAGuestThatDoesNotExistAndListsThoseThatDo) {
+  FakeXen xen;
+  xen.guests[3] = {.name = "web"};
+  EXPECT_EQ(testing::ErrorOf([&] { GuestTracker(xen, ParseGuestList("web,4", ""), Ignore); }),
+            "there is no domain \"4\"; the guests are 3 (web)");
+}
+
+TEST(GuestTracker, FollowsANameAcrossARebootAndNoticesAReusedId) {
+  FakeXen xen;
+  xen.guests = {{3, {"web", std::byte{1}}}, {4, {"db", std::byte{2}}}, {5, {"mail", std::byte{3}}}};
+  GuestTracker tracker(xen, ParseGuestList("web,4", ""), Ignore);
+  const GuestTracker::Clock::time_point now;
+  EXPECT_EQ(tracker.Poll(now).arrived.size(), 2u);
+
+  xen.guests = {
+      {4, {"other", std::byte{9}}}, {5, {"mail", std::byte{3}}}, {6, {"web", std::byte{1}}}};
+  const GuestTracker::Update update = tracker.Poll(now + 10ms);
+  EXPECT_THAT(update.gone, ElementsAre(3, 4));
+  ASSERT_EQ(update.arrived.size(), 2u);
+  EXPECT_TRUE(update.arrived[0].id_was_reused);
+  EXPECT_EQ(update.arrived[1].id, 6u);
+  EXPECT_EQ(update.present.size(), 2u);
+}
+
+TEST(PollSource, KeepsToItsRateUntilTheBudgetIsSpent) {
+  const Rates rates{.domain_hz = 100, .domain_budget = 25};
+  const auto pause_in_ms = [&](std::chrono::nanoseconds spent, double random) {
+    return std::chrono::duration<double, std::milli>(PauseAfterRound(rates, spent, random)).count();
+  };
+  EXPECT_NEAR(pause_in_ms(1ms, 0.5), 9, 0.01);
+  EXPECT_NEAR(pause_in_ms(0ms, 0), 5, 0.01);
+  EXPECT_NEAR(pause_in_ms(0ms, 1), 15, 0.01);
+  EXPECT_NEAR(pause_in_ms(100ms, 0.5), 300, 0.01);
+}
+
+TEST(PollSource, CountsWhatDoesNotFitItsQueue) {
+  auto owned = std::make_unique<FakeXen>();
+  FakeXen& xen = *owned;
+  xen.guests[3] = {.name = "web"};
+  xen.run_per_round = 2ms;
+  PollSource source(std::move(owned),
+                    {ParseGuestList("all", ""), 0, {.domain_hz = 5000, .domain_budget = 100}, 5},
+                    Ignore);
+  testing::GuestSink sink;
+  source.Start(sink);
+  while (xen.rounds < 50) std::this_thread::yield();
+  source.Stop();
+  source.Drain(sink, SampleSource::Drained::kRoutinely);
+
+  ASSERT_EQ(sink.guests.size(), 1u);
+  ASSERT_EQ(sink.samples.size(), 4u);
+  ASSERT_EQ(sink.losses.size(), 1u);
+  EXPECT_EQ(sink.losses[0].cause, "queue-overflow");
+  // One round checked the list, and one set the starting times.
+  EXPECT_EQ(4 * 2 + sink.losses[0].amount.samples, 2u * static_cast<unsigned>(xen.rounds - 2));
+}
+
+}  // namespace
+}  // namespace op
