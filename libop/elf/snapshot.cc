@@ -93,4 +93,13 @@ std::string BuildSnapshot(const ElfFile::Code& code, const std::vector<CodeSymbo
   return file;
 }
 
+std::uint64_t GiveSnapshotContents(std::string& snapshot) {
+  constexpr std::size_t kTextHeader = sizeof(Elf64_Ehdr) + kText * sizeof(Elf64_Shdr);
+  auto text = Load<Elf64_Shdr>(AsBytes(snapshot), kTextHeader);
+  text.sh_type = SHT_PROGBITS;
+  text.sh_offset = snapshot.size();
+  Store(std::as_writable_bytes(std::span(snapshot)), kTextHeader, text);
+  return text.sh_offset + text.sh_size;
+}
+
 }  // namespace op

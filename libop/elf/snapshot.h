@@ -13,4 +13,8 @@ namespace op {
 // Symbols outside `code` are left out.
 std::string BuildSnapshot(const ElfFile::Code& code, const std::vector<CodeSymbol>& symbols);
 
+// OProfile before 0.9.8 sees symbols only in a section that has contents. This gives a kernel's
+// snapshot a .text of zeros at its end, and returns the length to which the file must be extended.
+std::uint64_t GiveSnapshotContents(std::string& snapshot);
+
 }  // namespace op

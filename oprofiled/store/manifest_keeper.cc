@@ -1,16 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/manifest_keeper.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include <fmt/core.h>
 
 #include "libop/base/error.h"
+#include "libop/elf/snapshot.h"
+#include "libop/format/sample_header.h"
 
 namespace op {
 namespace {
 
 std::string Suffix(std::size_t ordinal) { return ordinal == 1 ? "" : fmt::format("@{}", ordinal); }
+
+void WriteSnapshot(const Directory& meta, const std::string& name, const Image& image,
+                   FileVersion version) {
+  const Directory folder =
+      meta.Subdirectory(SessionPaths{}.symbols().filename().string(), Directory::Missing::kCreate);
+  const mode_t mode = image.snapshot_is_private ? 0600 : 0644;
+  if (version != FileVersion::k095 || !image.is_kernel) {
+    return folder.ReplaceFile(name, *image.snapshot, mode, meta);
+  }
+  std::string snapshot = *image.snapshot;
+  const auto length = static_cast<off_t>(GiveSnapshotContents(snapshot));
+  folder.ReplaceFile(name, snapshot, mode, meta);
+  if (::ftruncate(folder.OpenFile(name, O_WRONLY).get(), length) != 0) {
+    const int cause = errno;
+    throw SystemError(cause, "cannot extend " + (folder.path() / name).string());
+  }
+}
 
 }  // namespace
 
@@ -97,8 +119,7 @@ void ManifestKeeper::Write(const Directory& meta) {
   }
   while (!unwritten_snapshots_.empty()) {
     const auto& [file, image] = *unwritten_snapshots_.begin();
-    meta.Subdirectory(SessionPaths{}.symbols().filename().string(), Directory::Missing::kCreate)
-        .ReplaceFile(file, *image->snapshot, image->snapshot_is_private ? 0600 : 0644, meta);
+    WriteSnapshot(meta, file, *image, ParseFileVersion(manifest_.file_version));
     unwritten_snapshots_.erase(unwritten_snapshots_.begin());
   }
 }

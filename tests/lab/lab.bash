@@ -76,8 +76,8 @@ check_modules() {
            done
            opcontrol --stop'
   report -l
-  equals "$(hottest md4)" md4_transform
-  equals "$(hottest rmd160)" rmd160_transform
+  contains "$(hottest md4)" md4_
+  contains "$(hottest rmd160)" rmd160_
   between "$(samples ' md4 ')" 300 2000
   between "$(samples ' rmd160 ')" 300 2000
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/elf/kernel_image.h"
 
+#include <elf.h>
+
 #include <gmock/gmock.h>
 
 #include "libop/elf/snapshot.h"
@@ -49,6 +51,15 @@ TEST(Snapshot, IsAnElfFileWithTheOriginalsPlaceAndSymbols) {
   EXPECT_EQ(elf.TextSection().value().addresses, (AddressRange{0x401000, 0x9000000}));
   EXPECT_EQ(elf.TextSection().value().file_offset, 0x1000u);
   EXPECT_THAT(elf.CodeSymbols(), ElementsAre(local, global));
+}
+
+TEST(Snapshot, CanHaveContentsForOldReaders) {
+  std::string bytes = BuildSnapshot({{0x1000, 0x9000}}, {{0x1000, 0, "start"}});
+  const std::size_t table_size = bytes.size();
+  ASSERT_EQ(GiveSnapshotContents(bytes), table_size + 0x8000);
+  const auto text = Load<Elf64_Shdr>(AsBytes(bytes), sizeof(Elf64_Ehdr) + sizeof(Elf64_Shdr));
+  EXPECT_EQ(text.sh_type, unsigned{SHT_PROGBITS});
+  EXPECT_EQ(text.sh_offset, table_size);
 }
 
 }  // namespace
