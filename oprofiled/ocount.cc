@@ -114,12 +114,15 @@ std::string Subject(const Request& request) {
 // In the alphabetical order that OProfile prints them in.
 std::vector<EventSpec> Specs(const Request& request, const EventCatalog& catalog) {
   std::vector<std::string> texts = request.events;
-  if (texts.empty() && catalog.cpu_type() == kTimerCpuType) {
-    PrintNotice(
-        "This machine has no PMU to count cycles: counting nanoseconds of cpu-clock instead.");
-    texts.emplace_back("cpu-clock");
+  if (texts.empty()) texts.emplace_back("default");
+  for (std::string& text : texts) {
+    if (!EqualsIgnoringCase(text, "default")) continue;
+    const bool has_pmu = catalog.cpu_type() != kTimerCpuType;
+    text = has_pmu ? ParseEventSpec(catalog.DefaultEventSpec()).name : "cpu-clock";
+    if (!has_pmu)
+      PrintNotice(
+          "This machine has no PMU to count cycles: counting nanoseconds of cpu-clock instead.");
   }
-  if (texts.empty()) texts.push_back(ParseEventSpec(catalog.DefaultEventSpec()).name);
   std::ranges::sort(texts);
   std::vector<EventSpec> specs(texts.size());
   std::ranges::transform(texts, specs.begin(), ParseEventSpecWithoutCount);

@@ -170,7 +170,7 @@ int Profile(const Request& request) {
   Sources sources = OpenSources(recording, PrintNotice);
 
   std::optional<SessionRotation> rotation;
-  if (!request.append) rotation.emplace(recording.session_dir);
+  if (!request.append) rotation.emplace(recording.session_dir, PrintNotice);
   Recorder recorder(recording, machine, std::move(sources), PrintNotice);
   const Ledger before = recorder.store().ledger();
   const std::time_t started = std::time(nullptr);
@@ -178,7 +178,7 @@ int Profile(const Request& request) {
   recorder.Start();
   PrintNotice("operf: Profiler started");
   workload.Release();
-  if (rotation) rotation->Commit(PrintNotice);
+  if (rotation) rotation->Commit();
   if (workload.program().empty()) AnnounceHowToStop("operf", "profiling");
 
   const bool is_recorded = RecordUntilOver(recorder, workload);

@@ -50,8 +50,9 @@ void WriteLog(const Directory& session_dir, std::time_t started, const Ledger::A
 
 }  // namespace
 
-SessionRotation::SessionRotation(const fs::path& session_dir)
-    : session_dir_(Directory::Open(session_dir, Missing::kCreate)),
+SessionRotation::SessionRotation(const fs::path& session_dir, Notify notify)
+    : notify_(std::move(notify)),
+      session_dir_(Directory::Open(session_dir, Missing::kCreate)),
       sessions_(session_dir_.Subdirectory("samples", Missing::kCreate)) {
   const FileLock lock = LockSessionDir(session_dir_);
   if (!sessions_.Has(kCurrent)) return;
@@ -69,9 +70,14 @@ SessionRotation::SessionRotation(const fs::path& session_dir)
 
 SessionRotation::~SessionRotation() {
   try {
-    if (!committed_) Undo();
-  } catch (const Error&) {
-    return;  // the last recording is still there, as `previous`
+    if (committed_) {
+      sessions_.Remove(kDiscarded);
+    } else {
+      Undo();
+    }
+  } catch (const Error& error) {
+    notify_(fmt::format("Older sessions in {} were left out of place: {}",
+                        sessions_.path().string(), error.Describe()));
   }
 }
 
@@ -80,16 +86,6 @@ void SessionRotation::Undo() const {
   sessions_.Remove(kCurrent);
   if (moved_current_) sessions_.Move(kPrevious, sessions_, kCurrent);
   if (moved_previous_) sessions_.Move(kDiscarded, sessions_, kPrevious);
-}
-
-void SessionRotation::Commit(const Notify& notify) {
-  committed_ = true;
-  try {
-    sessions_.Remove(kDiscarded);
-  } catch (const Error& error) {
-    notify(fmt::format("Old samples are left in {}: {}", (sessions_.path() / kDiscarded).string(),
-                       error.Describe()));
-  }
 }
 
 Ledger::Account AccountOfRun(const Ledger& before, const Ledger& after) {

@@ -16,17 +16,19 @@ namespace op {
 class SessionRotation {
  public:
   // Throws Error.
-  explicit SessionRotation(const fs::path& session_dir);
+  SessionRotation(const fs::path& session_dir, Notify notify);
   SessionRotation(const SessionRotation&) = delete;
   SessionRotation& operator=(const SessionRotation&) = delete;
   ~SessionRotation();
 
-  // Deletes the former `previous`.
-  void Commit(const Notify& notify);
+  // The former `previous` is then deleted, by the destructor: that may take too long to do while
+  // samples arrive.
+  void Commit() { committed_ = true; }
 
  private:
   void Undo() const;
 
+  Notify notify_;
   Directory session_dir_;
   Directory sessions_;
   bool moved_current_ = false;

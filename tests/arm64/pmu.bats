@@ -97,11 +97,11 @@ check_split() {
 
 @test "arm64: a counter can be confined to user code or to the kernel" {
   step user-only
-  between "$(column touch 1)" 1 1e6
+  between "$(column hot 1)" 100 1e6
   lacks "$text" vmlinux
   step kernel-only
   between "$(column clear_page 1)" 1 1e6
-  equals "$(column touch 1)" 0
+  equals "$(column hot 1)" 0
 }
 
 @test "arm64: a user samples the cycle counter" {
@@ -112,13 +112,19 @@ check_split() {
 
 @test "arm64: events that take turns are named, and ocount scales them" {
   step multiplexed
-  contains "$text" "cycles was multiplexed: it had a counter for 7"
+  contains "$text" "cycles:900010:0:1:1 was multiplexed: it had a counter for 7"
   contains "$text" "multiplexed cycles"
   step scaled
   contains "$text" "Event counts (scaled)"
   cycles=$(awk '$1 == "cycles" && $2 ~ /^[0-9]/ { gsub(",", ""); print $2 }' <<<"$text")
   nanoseconds=$(awk '$1 == "task-clock" { gsub(",", ""); print $2 }' <<<"$text")
   between $((100 * cycles / nanoseconds)) 95 105
+}
+
+@test "arm64: the daemon shares the counters with another user, and says when they run short" {
+  step beside
+  lacks "${text%%crowded*}" multiplexed
+  contains "${text#*crowded}" "instructions:900006:0:1:1 was multiplexed"
 }
 
 @test "arm64: an event that never counts is named" {

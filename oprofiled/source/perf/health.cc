@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/source/perf/health.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
+
+#include "libop/events/catalog.h"
 
 namespace op {
 namespace {
@@ -19,7 +23,11 @@ PerfReading Between(const PerfReading& earlier, const PerfReading& later) {
 }  // namespace
 
 EventHealth::EventHealth(const std::vector<PerfConfig::IndexedEvent>& events) {
-  for (const auto& [index, event] : events) states_[index].event = event;
+  const auto name_of = [](const PerfConfig::IndexedEvent& each) { return each.event.name; };
+  for (const auto& [index, event] : events) {
+    Event& named = states_[index].event = event;
+    if (std::ranges::count(events, event.name, name_of) > 1) named.name = CanonicalSpec(event);
+  }
 }
 
 void EventHealth::Begin(const Totals& totals) {

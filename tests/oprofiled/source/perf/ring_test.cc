@@ -157,5 +157,12 @@ TEST(EventHealth, NamesTroubleOnlyForTheStretchInWhichItArose) {
   EXPECT_THAT(health.Warnings(), ElementsAre(HasSubstr("B never counted")));
 }
 
+TEST(EventHealth, TellsApartEventsOfOneName) {
+  EventHealth health({{0, {.name = "A", .unit_mask = 1, .count = 9}},
+                      {1, {.name = "A", .unit_mask = 2, .count = 9}}});
+
+  EXPECT_EQ(health.NoteThrottle(1), "throttled A:9:2:1:1");
+}
+
 }  // namespace
 }  // namespace op
