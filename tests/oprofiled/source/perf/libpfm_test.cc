@@ -142,16 +142,18 @@ TEST(Libpfm, EncodesEachSkylakeEventAsWeDo) {
         const std::string their_name = fmt::format(
             "{}::{}:period=3000000{}", pmu, LibpfmsName(name), mask.precise ? ":precise=2" : "");
         const std::string theirs = LibpfmsAttributes(their_name);
-        const auto* const known = std::ranges::find_if(kDifferences, [&](const auto& difference) {
-          return std::regex_search(fmt::format("{} {}", pmu, name), std::regex(difference.first));
-        });
+        const std::string label = fmt::format("{} {}", pmu, name);
         if (ours == theirs) {
           ++outcomes["the same"];
-        } else if (known != std::end(kDifferences)) {
+          continue;
+        }
+        const auto* const known = std::ranges::find_if(kDifferences, [&](const auto& difference) {
+          return std::regex_search(label, std::regex(difference.first));
+        });
+        if (known != std::end(kDifferences)) {
           ++outcomes[known->second];
         } else {
-          ADD_FAILURE() << pmu << ' ' << name << " is " << ours << ", but " << their_name << " is "
-                        << theirs;
+          ADD_FAILURE() << label << " is " << ours << ", but " << their_name << " is " << theirs;
         }
       }
     }
