@@ -138,6 +138,9 @@ std::optional<Command> ParseCommand(int argc, const char* const* argv, const Not
       notify(fmt::format("Ignoring \"{}\": {} takes no value.", operand, before));
   }
   CheckCombination(parsed);
+  if (parsed.status && (!parsed.actions.empty() || !parsed.command.changes.empty())) {
+    notify("Only the status is shown: --status overrides all other options.");
+  }
   if (parsed.status) parsed.command.action = Action::kStatus;
   return std::move(parsed.command);
 }

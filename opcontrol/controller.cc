@@ -230,6 +230,7 @@ bool Controller::RemoveStaleLock(const fs::path& session_dir) const {
   if (!folder || !folder->Has(name)) return false;
   const FileLock unused = LockSessionDir(*folder);
   folder->Remove(name);
+  Oprofilefs(paths_, catalog_.cpu_type(), catalog_.counters()).Set("enable", 0);
   notify_("Detected stale lock file. Removing.");
   return true;
 }

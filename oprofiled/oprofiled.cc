@@ -1,10 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <algorithm>
+#include <span>
+
 #include "libop/base/program.h"
 #include "oprofiled/daemon/daemon.h"
 #include "oprofiled/daemon/detach.h"
 
 namespace op {
 namespace {
+
+// Every user can read a command line, and this one may say where KASLR has put the kernel.
+void HideKernelRange(std::span<char*> arguments) {
+  for (std::string_view previous; char* const argument : arguments) {
+    const std::string_view word = argument;
+    for (const std::string_view option : {"--kernel-range", "-r"}) {
+      if (previous == option) std::fill_n(argument, word.size(), 'x');
+      if (word.starts_with(option) && word.size() > option.size()) {
+        std::fill(argument + option.size() + 1, argument + word.size(), 'x');
+      }
+    }
+    previous = word;
+  }
+}
 
 int Main(int argc, char** argv) {
   const Machine machine = ProbeMachine();
@@ -13,6 +30,7 @@ int Main(int argc, char** argv) {
   const std::optional<DaemonOptions> options =
       ParseDaemonOptions(argc, argv, machine, [&](const std::string& line) { log.Line(line); });
   if (!options) return 0;
+  HideKernelRange({argv, static_cast<std::size_t>(argc)});
   if (::geteuid() != 0) throw Error("only root can profile the whole machine", "use sudo");
 
   std::optional<Detachment> detachment = Detachment::Fork();

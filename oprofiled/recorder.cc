@@ -27,8 +27,8 @@ AttributionRules RulesOf(const Recording& recording) {
   for (const std::string& image : recording.image_filter) {
     boost::system::error_code missing;
     const fs::path real = fs::weakly_canonical(AbsolutePath(image), missing);
-    rules.image_filter.insert(image);
-    if (!missing) rules.image_filter.insert(real.string());
+    rules.image_filter[image] = image;
+    if (!missing) rules.image_filter[real.string()] = image;
   }
   return rules;
 }
@@ -41,12 +41,12 @@ Recorder::Recorder(const Recording& recording, const Machine& machine, Sources s
       attributor_(RulesOf(recording), KernelMap(recording.kernel, "/", notify),
                   GuestMap(recording.guests, notify),
                   ProcessTable(ProcessTable::Probes::OfThisMachine()), batch_),
-      store_(recording.session_dir, DescribeRecording(recording, machine, sources_), notify),
-      next_flush_(Clock::now() + kFlushInterval) {}
+      store_(recording.session_dir, DescribeRecording(recording, machine, sources_), notify) {}
 
 void Recorder::Start() {
   if (std::exchange(sampling_, true)) return;
   store_.StartClock();
+  next_flush_ = Clock::now() + kFlushInterval;
   for (const auto& source : sources_) {
     attributor_.BeginDrain(source->name());
     source->Start(attributor_);
@@ -60,6 +60,10 @@ std::vector<std::string> Recorder::Stop() {
     Drain(Drained::kRoutinely);  // what is still buffered may be cause for a warning
     for (const auto& source : sources_) {
       std::ranges::move(source->Warnings(), std::back_inserter(warnings));
+    }
+    for (const std::string& image : attributor_.unmatched_filters()) {
+      warnings.push_back("No sample matched --image=" + image +
+                         ", which must be a file's path or a module's name.");
     }
   }
   if (const std::optional<Error> failure = Flush()) warnings.push_back(failure->Describe());
@@ -75,12 +79,13 @@ std::vector<int> Recorder::WakeupDescriptors() const {
 }
 
 std::chrono::milliseconds Recorder::TimeToNextStep() const {
+  if (!sampling_) return kFlushInterval;
   const auto to_flush = std::chrono::ceil<std::chrono::milliseconds>(next_flush_ - Clock::now());
-  return std::clamp<std::chrono::milliseconds>(to_flush, {},
-                                               sampling_ ? kDrainInterval : kFlushInterval);
+  return std::clamp<std::chrono::milliseconds>(to_flush, {}, kDrainInterval);
 }
 
 bool Recorder::Step() {
+  if (!sampling_) return false;
   Drain(Drained::kRoutinely);
   if (Clock::now() < next_flush_ && batch_.size() < kMaxBatchSize) return false;
   Write(Extent::kRoutine);

@@ -27,7 +27,7 @@ class Recorder {
 
   std::vector<int> WakeupDescriptors() const;
   std::chrono::milliseconds TimeToNextStep() const;
-  // Drains the sources, and flushes once a second. Returns whether it flushed.
+  // While sampling, drains the sources, and flushes once a second. Returns whether it flushed.
   bool Step();
 
   // When it returns, reports see every sample taken before the call. Otherwise it gives the

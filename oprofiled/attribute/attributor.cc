@@ -16,7 +16,9 @@ Attributor::Attributor(AttributionRules rules, KernelMap kernel, GuestMap guests
       kernel_(std::move(kernel)),
       guests_(std::move(guests)),
       processes_(std::move(processes)),
-      batch_(batch) {}
+      batch_(batch) {
+  for (const auto& [name, given] : rules_.image_filter) unmatched_filters_.insert(given);
+}
 
 void Attributor::BeginDrain(std::string_view source) {
   source_ = source;
@@ -91,8 +93,9 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
     return;
   }
   if (rules_.separate.thread) {
-    series.tgid = sample.pid;
-    series.tid = sample.tid;
+    // OProfile's reports refuse the whole session for a number that is no pid.
+    series.tgid = sample.pid != kNoTask ? sample.pid : 0;
+    series.tid = sample.tid != kNoTask ? sample.tid : series.tgid;
   }
   stack_.clear();
   if (rules_.keeps_stacks) {
@@ -145,13 +148,17 @@ Attributor::Frame Attributor::Locate(std::uint32_t pid, Process* process, const 
   return IsAnonymous(*found.application) ? Frame{} : found;
 }
 
-bool Attributor::IsWanted(const Frame& frame) const {
-  const auto is_listed = [&](const Image* image) {
-    return rules_.image_filter.contains(image->name.name) ||
-           rules_.image_filter.contains(image->path);
-  };
-  return rules_.image_filter.empty() || is_listed(frame.location.image) ||
-         is_listed(frame.application);
+bool Attributor::IsWanted(const Frame& frame) {
+  if (rules_.image_filter.empty()) return true;
+  for (const Image* image : {frame.location.image, frame.application}) {
+    for (const std::string* name : {&image->name.name, &image->path}) {
+      if (const auto entry = rules_.image_filter.find(*name); entry != rules_.image_filter.end()) {
+        if (!unmatched_filters_.empty()) unmatched_filters_.erase(entry->second);
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 void Attributor::OnLoss(const Loss& loss) {

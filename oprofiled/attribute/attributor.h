@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,7 +25,8 @@ struct AttributionRules {
 
   std::vector<Modes> event_modes;  // not every source can leave out a mode by itself
   Separation separate;
-  std::set<std::string, std::less<>> image_filter;  // of the host's images; empty for all
+  // The names of the host's images to keep, and how the user wrote each. Empty for all.
+  std::map<std::string, std::string> image_filter;
   bool keeps_stacks = false;
 };
 
@@ -42,6 +44,7 @@ class Attributor final : public SampleSink {
 
   const DriverStats& stats() const { return stats_; }
   void ClearStats();
+  const std::set<std::string>& unmatched_filters() const { return unmatched_filters_; }
   // The processes that have run anonymous code since the last call.
   std::set<std::uint32_t> TakeJitProcesses() { return std::exchange(jit_processes_, {}); }
 
@@ -69,7 +72,7 @@ class Attributor final : public SampleSink {
   void AddHostSample(const Sample& sample, Batch::Series series);
   void AddArcs(const Sample& sample, Process* process, Batch::Series series);
   Frame Locate(std::uint32_t pid, Process* process, const CallFrame& frame);
-  bool IsWanted(const Frame& frame) const;
+  bool IsWanted(const Frame& frame);
 
   AttributionRules rules_;
   KernelMap kernel_;
@@ -80,6 +83,7 @@ class Attributor final : public SampleSink {
   std::string_view source_;
   Batch::Tally* host_tally_ = nullptr;  // valid during one drain
   DriverStats stats_;
+  std::set<std::string> unmatched_filters_;
   std::set<std::uint32_t> jit_processes_;
   std::vector<Location> stack_;
 };

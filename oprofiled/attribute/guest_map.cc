@@ -6,6 +6,12 @@
 #include <fmt/core.h>
 
 namespace op {
+namespace {
+
+// Kernels from here up may have been moved. Unikernels lie below.
+constexpr std::uint64_t kLinux32Start = 0xc0000000;
+
+}  // namespace
 
 // Offsets that would give away where KASLR has put the kernel or its modules are stored as 0.
 KernelLocation GuestMap::Entry::Locate(Mode mode, std::uint64_t address) const {
@@ -15,7 +21,7 @@ KernelLocation GuestMap::Entry::Locate(Mode mode, std::uint64_t address) const {
   if (!text) {
     if (in_linux && linux_start)
       return {{kernel.get(), address - *linux_start + kLinuxLinkAddress}};
-    return {{kernel.get(), address >> 63 == 0 ? address : 0}};
+    return {{kernel.get(), address < kLinux32Start ? address : 0}};
   }
   std::uint64_t start = text->start;
   if (kLinuxImageArea.Contains(text->start) && in_linux && is_linux) {
@@ -36,6 +42,10 @@ GuestMap::GuestMap(const GuestList& list, Notify notify) : notify_(std::move(not
     try {
       if (!by_path.contains(path)) {
         const KernelImage kernel = ReadKernelImage(path);
+        if (kernel.text.start >= kLinux32Start && !kLinuxImageArea.Contains(kernel.text.start)) {
+          notify_(path +
+                  " is no x86-64 Linux: its symbols are right only if it runs at its addresses.");
+        }
         std::shared_ptr<Image> image = NewSnapshotImage("kernel", kernel);
         image->path = path;
         by_path[path] = {kernel.text, kernel.Find("_stext").has_value(), std::move(image)};

@@ -85,6 +85,10 @@ bool KernelMap::UseVmlinux(const KernelChoice& choice, const Notify& notify) {
     return false;
   }
   if (!running_start && !choice.range) return false;  // nothing says where KASLR has put it
+  if (!running_start) {
+    notify(
+        "/proc/kallsyms hides its addresses: --kernel-range is trusted, and must be this boot's.");
+  }
 
   const std::uint64_t start =
       running_start ? text->addresses.start + *running_start - *linked_start : choice.range->start;

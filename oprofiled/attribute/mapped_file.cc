@@ -48,15 +48,19 @@ std::string PathOf(const MappedCode& code) {
 
 std::optional<MappedFile> FindMappedFile(std::uint32_t pid, const MappedCode& code) {
   const std::string path = PathOf(code);
-  if (auto file = OpenIfSame(code.name, code, true)) return file;
-  // A package upgrade often puts the same code back, which the build ID can tell.
-  if (auto file = path != code.name ? OpenIfSame(path, code, true) : std::nullopt) return file;
+  std::optional<MappedFile> mapped;
   for (const std::string& route :
        {fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, code.start, code.end),
         fmt::format("/proc/{}/root{}", pid, path), fmt::format("/proc/{}/exe", pid)}) {
-    if (auto file = OpenIfSame(route, code, false)) return file;
+    if (!mapped) mapped = OpenIfSame(route, code, false);
   }
-  return std::nullopt;
+  if (mapped && !mapped->host_path.empty()) return mapped;
+  // The process may have ended. And the host often has the same code at the same path, as when a
+  // container has the same packages or an upgrade has put it back.
+  for (const std::string* on_host : {&code.name, &path}) {
+    if (auto file = OpenIfSame(*on_host, code, true)) return file;
+  }
+  return mapped;
 }
 
 }  // namespace op

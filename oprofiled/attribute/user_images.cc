@@ -97,16 +97,16 @@ const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
 }
 
 ImagePtr UserImages::FindFile(std::uint32_t pid, const MappedCode& code) {
-  // An image whose file was never found, which has no mtime, is looked for again.
-  if (const auto known = files_.find({code.name, code.build_id});
-      known != files_.end() && known->second->mtime != 0) {
-    return known->second;
-  }
   const std::optional<MappedFile> file = FindMappedFile(pid, code);
   // JIT compilers map a memfd twice, to write and to run. Only a program in one is an image.
   if (IsMemfd(code.name) && code.build_id.empty() && !(file && file->elf)) return nullptr;
-  ImagePtr& image = files_[{code.name, IdentityOf(code, file)}];
-  if (!image || (file && image->mtime == 0)) image = NewFileImage(code, file);
+  const bool reachable = file && !file->host_path.empty();
+  ImagePtr& image = files_[{reachable ? file->host_path : PathOf(code), IdentityOf(code, file)}];
+  // What was learnt from an earlier process serves one whose file cannot be found.
+  const bool has_changed = file && image &&
+                           (image->mtime != static_cast<std::uint64_t>(file->status.st_mtime) ||
+                            reachable == (image->snapshot != nullptr));
+  if (!image || has_changed) image = NewFileImage(code, file);
   return image;
 }
 

@@ -25,7 +25,7 @@ class UserImages {
   ImagePtr FindFile(std::uint32_t pid, const MappedCode& code);
   ImagePtr NewAnonymous(std::uint32_t pid, const MappedCode& code);
 
-  // By the name that processes know them under, and their identity.
+  // By path and identity.
   std::map<std::pair<std::string, std::string>, ImagePtr> files_;
   std::array<std::shared_ptr<const std::string>, 2> vdso_snapshots_;  // 32-bit, 64-bit
 };

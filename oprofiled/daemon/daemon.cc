@@ -113,11 +113,7 @@ void Daemon::HandleSignals() {
       case SIGHUP:
         // No sample file is held open, and a flush notices if the session has been moved.
         Handle({Verb::kDump});
-        try {
-          log_.Open(recorder_.store().session_dir());
-        } catch (const Error& error) {
-          log_.Line(error.Describe());
-        }
+        ReopenLog();
         break;
       default:
         Handle({Verb::kShutdown});
@@ -169,7 +165,16 @@ void Daemon::Perform(const Request& request, Reply& reply) {
   }
 }
 
+void Daemon::ReopenLog() {
+  try {
+    log_.Open(recorder_.store().session_dir());
+  } catch (const Error& error) {
+    log_.Line(error.Describe());
+  }
+}
+
 void Daemon::AfterFlush() {
+  if (!recorder_.store().session_dir().Has(SessionDirPaths{}.log().string())) ReopenLog();
   legacy_files_.ShowStats(recorder_.stats());
   legacy_files_.ShowFlushed();
   if (verbose_ ? recorder_.is_sampling() : Clock::now() >= next_statistics_) {

@@ -30,6 +30,7 @@ class Daemon {
   void HandleSignals();
   Reply Handle(const Request& request);
   void Perform(const Request& request, Reply& reply);
+  void ReopenLog();
   void AfterFlush();
 
   DaemonLog& log_;

@@ -21,6 +21,9 @@ inline constexpr std::uint32_t kHost = 0xffffffff;
 // A guest that was not asked for, and that the source cannot name.
 inline constexpr std::uint32_t kUnlistedGuest = 0xfffffffe;
 
+// The pid or tid of a task that has given up its number on its way out.
+inline constexpr std::uint32_t kNoTask = 0xffffffff;
+
 struct CallFrame {
   std::uint64_t address = 0;
   Mode mode = Mode::kUser;

@@ -55,7 +55,10 @@ await_observations() {
 }
 
 # The rest read $REPORT, which this sets.  report OPREPORT-ARGUMENTS
-report() { REPORT=$(lab run "opreport --no-header $1"); }
+report() {
+  REPORT=$(lab run "opreport --no-header $1")
+  head -n 20 <<<"$REPORT" # shown if the test fails
+}
 
 # samples PATTERN
 samples() {

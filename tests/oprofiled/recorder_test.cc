@@ -13,7 +13,9 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
+using ::testing::Key;
 using ::testing::Pair;
 
 // Pids from 2^22 up never exist, so nothing is found for them in /proc.
@@ -104,6 +106,16 @@ TEST_F(Replay, KeepsAGuestApartFromAnEarlierOneWithItsId) {
                           Pair(FileOf("{kern}/domain3-apps@2"), ElementsAre(Pair(0x10, 7)))));
   EXPECT_EQ(ReadLedger(session_).value().accounts.at(1).domain, "domain3@2");
   EXPECT_EQ(ReadManifest(session_).value().runs.size(), 3u);
+}
+
+TEST_F(Replay, FilesAThreadThatHasLostItsNumberUnderItsProcess) {
+  recording_.separate.thread = true;
+  Record([](SampleSink& sink) {
+    sink.OnSample({.mode = Mode::kKernel, .pid = kPid, .tid = kNoTask});
+    sink.OnSample({.mode = Mode::kKernel, .pid = kNoTask, .tid = kNoTask});
+  });
+  EXPECT_THAT(Counts(), ElementsAre(Key(EndsWith("/TIMER.0.0.0.0.all")),
+                                    Key(EndsWith("/TIMER.0.0.5000000.5000000.all"))));
 }
 
 TEST_F(Replay, NeverWrapsACount) {

@@ -168,13 +168,16 @@ needs_namespaces() { unshare --mount --pid --fork true || skip "needs the right 
   is_busy server in_child
 }
 
-@test "a program in a chroot gets its path on the host" {
-  compile static split.c -static -Wl,--build-id=none
-  mkdir jail
-  cp "$WORKLOADS/static" jail/prisoner
-  record chroot jail /prisoner 0.4
-  contains "$(opreport --long-filenames)" "$PWD/jail/prisoner"
-  is_split prisoner
+@test "one program in two chroots gets each one's path on the host" {
+  compile identified split.c -static -Wl,--build-id
+  local jail
+  for jail in north south; do
+    install -D "$WORKLOADS/identified" $jail/prisoner
+    record chroot $jail /prisoner 0.4
+  done
+  for jail in north south; do
+    between "$(samples "$PWD/$jail/prisoner +hot\$" -l --long-filenames)" 230 400
+  done
 }
 
 @test "anonymous code is counted by region, even one that has moved" {

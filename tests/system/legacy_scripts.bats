@@ -197,7 +197,7 @@ needs_event() { ophelp --check-events "$1:100000" >/dev/null 2>&1 || skip "needs
   work
   oc --stop
   names_hot opreport -l
-  run -1 grep -r "${range%,*}" "$OPROFILE_ROOT/run" "$SESSION_DIR"
+  run -1 grep -r "${range%,*}" "$OPROFILE_ROOT/run" "$SESSION_DIR" "/proc/$(daemon_pid)/cmdline"
 }
 
 @test "a MySQL harness, and a triage script" {

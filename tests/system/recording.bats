@@ -135,6 +135,7 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
   opcontrol --stop
   between "$(samples split)" 70 160
   equals "$(opcontrol --status | head -n 1)" "Daemon paused: pid $(daemon_pid)"
+  [[ -e $SESSION_DIR/samples/oprofiled.log ]]
 }
 
 @test "--separate gives libraries, the kernel, threads and CPUs files of their own" {
@@ -153,10 +154,11 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
 @test "--image keeps only the chosen program, found through a link" {
   ln -s "$WORKLOADS/split" link
   cp link other
-  opcontrol --start --image=link
+  opcontrol --start --image=link,misspelt
   ./link 0.2
   ./other 0.2
-  opcontrol --stop
+  run -0 --separate-stderr opcontrol --stop
+  equals "${stderr%%,*}" "No sample matched --image=misspelt"
   equals "$(opreport --no-header | awk '{ print $NF }')" split
   between "$(ledger '.accounts[0].filtered.image.samples')" 150 1000000
   check_ledger

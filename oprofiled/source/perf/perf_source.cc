@@ -212,6 +212,8 @@ void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
     FollowHotplug(sink);
   }
   if (processes_missed_ && now >= next_rescan_) {
+    // A record from before the gap must not come after the list, and overrule it.
+    ReadRings(sink);
     processes_missed_ = false;
     sink.OnProcesses(ReadAllProcesses());
     next_rescan_ = Clock::now() + kRescanInterval;

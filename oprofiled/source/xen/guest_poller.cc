@@ -30,6 +30,7 @@ void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
   const nanoseconds limit = now - std::exchange(last_poll_, now) + kMaxCarried + period_;
   state_ = state;
   vcpus_.resize(state.vcpus);
+  for (VcpuTime& time : vcpus_) time.was_blocked |= state.blocked;
   if (has_baseline && (state.blocked || !has_run)) return;  // an idle guest costs no call
 
   for (std::uint32_t vcpu = 0; vcpu < state.vcpus; ++vcpu) {
@@ -46,10 +47,13 @@ std::optional<Hypervisor::Vcpu> GuestPoller::Account(std::uint32_t vcpu) {
     return std::nullopt;
   }
   VcpuTime& time = vcpus_[vcpu];
+  // One that has been woken and still waits for a CPU is in its idle loop, not where it last
+  // worked.
+  const bool just_woken = std::exchange(time.was_blocked, state.blocked) && !state.running;
   if (!time.last) time.last = state.cpu_time;
   if (state.cpu_time <= *time.last) return std::nullopt;
   time.owed += nanoseconds(state.cpu_time - *std::exchange(time.last, state.cpu_time));
-  return state.online && !state.blocked ? std::optional(state) : std::nullopt;
+  return state.online && !state.blocked && !just_woken ? std::optional(state) : std::nullopt;
 }
 
 void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,

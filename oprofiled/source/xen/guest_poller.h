@@ -53,6 +53,7 @@ class GuestPoller {
   struct VcpuTime {
     std::optional<std::uint64_t> last;  // nanoseconds, by Xen's account
     std::chrono::nanoseconds owed{};
+    bool was_blocked = false;  // at the last poll
   };
   struct History {
     std::uint64_t observations = 0;

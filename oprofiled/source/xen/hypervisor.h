@@ -36,6 +36,7 @@ class Hypervisor {
     bool blocked = false;
     std::uint32_t cpu = 0;
     std::uint64_t cpu_time = 0;
+    bool running = false;  // on a CPU, and not just waiting for one
   };
   struct Registers {
     std::uint64_t pc = 0;

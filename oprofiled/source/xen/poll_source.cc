@@ -138,8 +138,13 @@ void PollSource::Publish(std::vector<GuestFinding>& findings) {
   for (GuestFinding& finding : findings) {
     const Sample* const sample = std::get_if<Sample>(&finding);
     if (sample != nullptr && shared_.queue.size() >= limit) {
-      shared_.dropped[sample->domain] += {1, sample->weight};
+      const auto [place, is_new] =
+          shared_.overflows.try_emplace(sample->domain, shared_.queue.size());
+      if (is_new) shared_.queue.emplace_back(Loss{"queue-overflow", {}, sample->domain});
+      std::get<Loss>(shared_.queue[place->second]).amount += {1, sample->weight};
     } else {
+      if (const auto* gone = std::get_if<GuestGone>(&finding))
+        shared_.overflows.erase(gone->domain);
       shared_.queue.push_back(std::move(finding));
     }
   }
@@ -151,12 +156,11 @@ void PollSource::Drain(SampleSink& sink, Drained how) {
 
   std::unique_lock lock(mutex_);
   const std::vector<GuestFinding> findings = std::exchange(shared_.queue, {});
-  const std::map<std::uint32_t, Amount> dropped = std::exchange(shared_.dropped, {});
+  shared_.overflows.clear();
   const bool failed = std::exchange(shared_.failed_rounds, 0) != 0;
   lock.unlock();
 
   for (const GuestFinding& finding : findings) std::visit(Deliver{sink}, finding);
-  for (const auto& [domain, amount] : dropped) sink.OnLoss({"queue-overflow", amount, domain});
   if (failed) sink.OnIncident("domains-not-listed", kHost);
 
   if (how == Drained::kForGood) {
@@ -168,10 +172,10 @@ void PollSource::Drain(SampleSink& sink, Drained how) {
 
 std::vector<std::string> PollSource::Status() const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::string> lines = {fmt::format(
-      "Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of one CPU (budget {}%)",
-      shared_.rounds_per_second, config_.rates.domain_hz,
-      shared_.busy_share * 100, config_.rates.domain_budget)};
+  std::vector<std::string> lines = {
+      fmt::format("Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of one CPU (budget {}%)",
+                  shared_.rounds_per_second, config_.rates.domain_hz, shared_.busy_share * 100,
+                  config_.rates.domain_budget)};
   for (const GuestSummary& guest : shared_.guests) {
     lines.push_back(fmt::format("Passive {}: {} observations", guest.title, guest.observations));
   }

@@ -54,7 +54,7 @@ class PollSource final : public SampleSource {
   // All that both threads use.
   struct Shared {
     std::vector<GuestFinding> queue;
-    std::map<std::uint32_t, Amount> dropped;  // by domain
+    std::map<std::uint32_t, std::size_t> overflows;  // where in it each domain's loss is counted
     std::vector<GuestSummary> guests;
     std::uint64_t failed_rounds = 0;
     double rounds_per_second = 0;

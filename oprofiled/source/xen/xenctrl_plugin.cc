@@ -81,7 +81,7 @@ class XenControl final : public Hypervisor {
   int ReadVcpu(std::uint32_t domain, std::uint32_t vcpu, Vcpu& state) override {
     xc_vcpuinfo_t info{};
     if (xc_vcpu_getinfo(control_.get(), domain, vcpu, &info) != 0) return FailureCause();
-    state = {info.online != 0, info.blocked != 0, info.cpu, info.cpu_time};
+    state = {info.online != 0, info.blocked != 0, info.cpu, info.cpu_time, info.running != 0};
     return 0;
   }
 

@@ -56,7 +56,7 @@ TEST_F(Kernels, HiddenAddressesLeaveTheUsersRangeOrNoSymbols) {
   EXPECT_EQ(Describe(Host({false, WriteVmlinux(), {{kText, kText + 0x100000}}}).Locate(kText + 5)),
             "linked+5");
   EXPECT_EQ(Describe(Host({}).Locate(kText + 5)), "no-vmlinux+0");
-  EXPECT_THAT(notices_, ElementsAre(HasSubstr("kptr_restrict")));
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("--kernel-range"), HasSubstr("kptr_restrict")));
 }
 
 TEST_F(Kernels, AModuleIsFoundUntilAnotherTakesItsPlace) {

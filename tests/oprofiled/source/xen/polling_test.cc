@@ -136,6 +136,17 @@ TEST_F(GuestPolling, CostsNoCallWhileAGuestIsIdle) {
   EXPECT_THAT(poller_.ReasonForSilence(), Optional(HasSubstr("idle but for 3 ms")));
 }
 
+TEST_F(GuestPolling, DoesNotChargeEarlierWorkToAVcpuThatHasJustBeenWoken) {
+  Block(true);
+  xen_.Run(3, 0, 4ms);
+  Poll();
+  Block(false);
+  xen_.Run(3, 0, 2ms);
+  EXPECT_THAT(Poll(), IsEmpty());
+  xen_.Run(3, 0, 1ms);
+  EXPECT_THAT(Poll(), ElementsAre(7));
+}
+
 TEST_F(GuestPolling, LetsNoObservationStandForMuchUnseenTime) {
   xen_.Run(3, 0, 20s);
   const std::vector<std::uint32_t> weights = Poll();
