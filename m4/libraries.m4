@@ -35,7 +35,7 @@ AM_CONDITIONAL([HAVE_$1], [test "x$op_found" = xyes])
 ])
 
 AC_DEFUN([OP_XEN], [
-OP_OPTIONAL_PACKAGE([XEN], [xen], [xencontrol xenforeignmemory xenstore],
+OP_OPTIONAL_PACKAGE([XEN], [xen], [xencontrol xencall xenforeignmemory xenstore],
   [build the plug-in that samples Xen guests])
 ])
 

@@ -42,7 +42,7 @@ Controller::Controller(SystemPaths paths, Machine machine, Notify notify)
     : paths_(std::move(paths)),
       machine_(std::move(machine)),
       notify_(std::move(notify)),
-      catalog_(EventCatalog::ForCpuType(machine_.cpu_type)) {}
+      catalog_(EventCatalog::ForCpuType(machine_.system_cpu_type())) {}
 
 void Controller::Run(const Command& command) {
   if (::geteuid() != 0) return RunAsUser(command);
@@ -50,7 +50,8 @@ void Controller::Run(const Command& command) {
   run_dir_ = Directory::Open(paths_.run_dir(), Missing::kCreate);
   const std::optional<FileLock> turn = FileLock::Take(*run_dir_, "opcontrol.lock", kPatience);
   if (!turn) throw Error("another opcontrol is still at work", "wait for it, or end it");
-  if (command.action != Action::kDeinit) Oprofilefs(paths_, machine_.cpu_type, catalog_.counters());
+  if (command.action != Action::kDeinit)
+    Oprofilefs(paths_, catalog_.cpu_type(), catalog_.counters());
 
   switch (command.action) {
     case Action::kNone:
@@ -160,7 +161,6 @@ std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& co
   const Notify quiet = [](const std::string&) {};  // the daemon will say it
   std::vector<Event> events = catalog_.Resolve(settings.events, settings.callgraph_depth,
                                                command.starts_daemon() ? quiet : notify_);
-  ChooseSources(machine_, {events});
   settings.events.clear();
   if (events == std::vector<Event>{Event{}} && catalog_.DefaultEventSpec().empty()) return {};
   for (const Event& event : events) settings.events.push_back(CanonicalSpec(event));
@@ -170,12 +170,17 @@ std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& co
 void Controller::StartDaemon(const Settings& settings, std::vector<Event> events,
                              const Command& command) {
   RemoveStaleLock(settings.session_dir);
-  const std::string default_event = events.empty() ? catalog_.DefaultEventSpec() : "";
+  // In dom0 only the timer tells processes apart, so the counters are for those who ask for Xen.
+  const bool wants_counters =
+      !machine_.is_dom0 || settings.source == SourceChoice::kXenoprof ||
+      (settings.source == SourceChoice::kAuto && settings.xen_image != Settings::kNone);
+  const std::string default_event =
+      events.empty() && wants_counters ? catalog_.DefaultEventSpec() : "";
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
 
   const std::vector<std::string> arguments = DaemonArguments(settings, events, command);
   if (command.verbose) Say("executing " + Join(arguments, " "));
-  LaunchDaemon(arguments, notify_);
+  RunDaemon(arguments, notify_);
   if (events.empty()) {
     notify_(fmt::format("Using the timer at {} Hz: {}.", settings.rates.timer_hz,
                         WhyNoCounters(machine_)));
@@ -220,6 +225,9 @@ void Controller::SayNotRunning(bool quietly) const {
     was_stale = RemoveStaleLock(settings.session_dir);
   } catch (const Error& error) {
     notify_(error.Describe());
+  }
+  if (::access(SystemPaths::XenoprofNote().c_str(), F_OK) == 0) {
+    RunDaemon({"oprofiled", "--release-xen"}, notify_);
   }
   if (!was_stale && !quietly) notify_("Daemon not running");
 }

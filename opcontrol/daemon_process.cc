@@ -87,13 +87,14 @@ std::vector<std::string> DaemonArguments(const Settings& settings, const std::ve
   add_changed("domain-budget", settings.rates.domain_budget, initial.rates.domain_budget);
   add_changed("file-version", FileVersionName(settings.file_version),
               FileVersionName(initial.file_version));
+  add_changed("source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
   add_changed("passive-domains", command.passive_domains, "");
   add_changed("passive-images", command.passive_images, "");
   if (command.verbose) add("verbose", *command.verbose);
   return arguments;
 }
 
-void LaunchDaemon(const std::vector<std::string>& arguments, const Notify& notify) {
+void RunDaemon(const std::vector<std::string>& arguments, const Notify& notify) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError(errno, "cannot make a pipe");
   const UniqueFd from_daemon(ends[0]);

@@ -16,7 +16,7 @@ std::vector<std::string> DaemonArguments(const Settings& settings, const std::ve
                                          const Command& command);
 
 // Returns once the daemon is ready, having passed on its notices. Throws Error with its reason.
-void LaunchDaemon(const std::vector<std::string>& arguments, const Notify& notify);
+void RunDaemon(const std::vector<std::string>& arguments, const Notify& notify);
 
 // Asks the daemon to end, and returns once it has. One that is stuck is killed.
 std::optional<Reply> EndDaemon(DaemonConnection& daemon, const Notify& notify);

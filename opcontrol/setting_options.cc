@@ -122,6 +122,9 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
       setting("xen", '\0', "FILE", "the hypervisor's image with symbols, or none", ParseXenImage,
               &Settings::xen_image),
       setting(
+          "source", '\0', "NAME", "how to sample: auto, perf, poll or xenoprof",
+          [](Text, Text value) { return ParseSourceChoice(value); }, &Settings::source),
+      setting(
           "timer-hz", '\0', "N", "timer samples a second on each CPU (1000)",
           Number(kTimerHzLimits), [](Settings & s) -> auto& { return s.rates.timer_hz; }),
       setting(

@@ -43,6 +43,7 @@ std::vector<std::string> StatusLines(const Settings& settings, const std::option
   add_changed("Timer rate in Hz", settings.rates.timer_hz, initial.rates.timer_hz);
   add_changed("File version", FileVersionName(settings.file_version),
               FileVersionName(initial.file_version));
+  add_changed("Chosen source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
   if (daemon) lines.insert(lines.end(), daemon->details.begin(), daemon->details.end());
   return lines;
 }

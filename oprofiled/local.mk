@@ -7,6 +7,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/attribute/module_map.cc oprofiled/attribute/module_map.h \
 	oprofiled/attribute/processes.cc oprofiled/attribute/processes.h \
 	oprofiled/attribute/user_images.cc oprofiled/attribute/user_images.h \
+	oprofiled/attribute/xen_map.cc oprofiled/attribute/xen_map.h \
 	oprofiled/guest/linux_start.cc oprofiled/guest/linux_start.h \
 	oprofiled/guest/page_tables.cc oprofiled/guest/page_tables.h \
 	oprofiled/recorder.cc oprofiled/recorder.h \
@@ -27,7 +28,12 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/xen/guest_poller.cc oprofiled/source/xen/guest_poller.h \
 	oprofiled/source/xen/guest_tracker.cc oprofiled/source/xen/guest_tracker.h \
 	oprofiled/source/xen/hypervisor.cc oprofiled/source/xen/hypervisor.h \
+	oprofiled/source/xen/kernel_finder.cc oprofiled/source/xen/kernel_finder.h \
 	oprofiled/source/xen/poll_source.cc oprofiled/source/xen/poll_source.h \
+	oprofiled/source/xen/xenoprof_abi.h \
+	oprofiled/source/xen/xenoprof_counter.cc oprofiled/source/xen/xenoprof_counter.h \
+	oprofiled/source/xen/xenoprof_session.cc oprofiled/source/xen/xenoprof_session.h \
+	oprofiled/source/xen/xenoprof_source.cc oprofiled/source/xen/xenoprof_source.h \
 	oprofiled/store/batch.cc oprofiled/store/batch.h \
 	oprofiled/store/image.h \
 	oprofiled/store/jit_maps.cc oprofiled/store/jit_maps.h \
@@ -46,6 +52,7 @@ bin_oprofiled_SOURCES = \
 	oprofiled/daemon/legacy_files.cc oprofiled/daemon/legacy_files.h \
 	oprofiled/daemon/log.cc oprofiled/daemon/log.h \
 	oprofiled/daemon/options.cc oprofiled/daemon/options.h \
+	oprofiled/daemon/plan.cc oprofiled/daemon/plan.h \
 	oprofiled/oprofiled.cc
 bin_oprofiled_LDADD = $(LIBRECORDER)
 

@@ -5,6 +5,7 @@
 #include "libop/base/program.h"
 #include "oprofiled/daemon/daemon.h"
 #include "oprofiled/daemon/detach.h"
+#include "oprofiled/daemon/plan.h"
 
 namespace op {
 namespace {
@@ -27,11 +28,14 @@ int Main(int argc, char** argv) {
   const Machine machine = ProbeMachine();
   const SystemPaths paths = SystemPaths::FromEnvironment();
   DaemonLog log;
-  const std::optional<DaemonOptions> options =
-      ParseDaemonOptions(argc, argv, machine, [&](const std::string& line) { log.Line(line); });
+  const Notify notify = [&](const std::string& line) { log.Line(line); };
+  std::optional<DaemonOptions> options = ParseDaemonOptions(argc, argv, machine, notify);
   if (!options) return 0;
   HideKernelRange({argv, static_cast<std::size_t>(argc)});
   if (::geteuid() != 0) throw Error("only root can profile the whole machine", "use sudo");
+  ReleaseXenAfterCrash();
+  if (options->only_releases_xen) return 0;
+  options->recording.plan = PlanSources(machine, options->request, notify);
 
   std::optional<Detachment> detachment = Detachment::Fork();
   if (!detachment) return 0;

@@ -4,8 +4,10 @@
 #include <ctime>
 
 #include "libop/events/describe.h"
+#include "libop/session/system_paths.h"
 #include "oprofiled/source/perf/perf_source.h"
 #include "oprofiled/source/xen/poll_source.h"
+#include "oprofiled/source/xen/xenoprof_source.h"
 
 namespace op {
 namespace {
@@ -22,26 +24,43 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
                   .callgraph_depth = recording.callgraph_depth,
                   .buffers = recording.buffers,
                   .target = recording.target};
-  for (std::uint32_t index = 0; index < recording.plan.events.size(); ++index) {
-    const SourcePlan::Entry& entry = recording.plan.events[index];
+  const SourcePlan& plan = recording.plan;
+  XenoprofConfig xenoprof{.guests = recording.guests,
+                          .hvm_addresses_are_stale = plan.hvm_addresses_are_stale,
+                          .lock_folder = SystemPaths::XenoprofNote().parent_path()};
+  std::optional<PollConfig> poll;
+  for (std::uint32_t index = 0; index < plan.events.size(); ++index) {
+    const SourcePlan::Entry& entry = plan.events[index];
     if (entry.by_perf) perf.events.push_back({index, entry.event});
-    if (!entry.by_poll) continue;
-    sources.push_back(std::make_unique<PollSource>(
-        LoadHypervisor(),
-        PollConfig{recording.guests, index, recording.rates, recording.buffers.total}, notify));
-    if (recording.callgraph_depth != 0) notify("Passive domains get no call graphs.");
+    if (entry.by_xenoprof) xenoprof.events[index] = entry.event;
+    if (entry.by_poll) {
+      poll = {recording.guests, index, recording.rates, recording.buffers.total,
+              plan.uses_xenoprof};
+    }
   }
-  if (!perf.events.empty()) {
-    sources.insert(sources.begin(), std::make_unique<PerfSource>(std::move(perf), notify));
+
+  if (!perf.events.empty())
+    sources.push_back(std::make_unique<PerfSource>(std::move(perf), notify));
+  if (plan.uses_xenoprof) {
+    sources.push_back(
+        std::make_unique<XenoprofSource>(LoadHypervisor(), std::move(xenoprof), notify));
+  }
+  if (poll)
+    sources.push_back(std::make_unique<PollSource>(LoadHypervisor(), std::move(*poll), notify));
+  if (recording.callgraph_depth != 0 && (poll || plan.uses_xenoprof)) {
+    notify(plan.uses_xenoprof ? "Xenoprof's samples get no call graphs."
+                              : "Passive domains get no call graphs.");
   }
   return sources;
 }
 
 RecordingInfo DescribeRecording(const Recording& recording, const Machine& machine,
                                 const Sources& sources) {
+  const std::string& cpu_type =
+      recording.plan.uses_xenoprof ? machine.xen_cpu_type : machine.cpu_type;
   RecordingInfo info{
       .manifest = {.file_version = std::string(FileVersionName(recording.file_version)),
-                   .cpu_type = machine.cpu_type,
+                   .cpu_type = cpu_type,
                    .cpu_model = machine.cpu_model}};
   Manifest::Run run{std::time(nullptr), machine.boot_id, machine.kernel_release};
   for (const auto& source : sources) run.sources.emplace_back(source->name());
@@ -50,7 +69,7 @@ RecordingInfo DescribeRecording(const Recording& recording, const Machine& machi
     Manifest::Event event{NameOf(entry.event), entry.event.kernel, entry.event.user};
     for (const Event& asked : entry.stands_in_for) event.stands_in_for.push_back(NameOf(asked));
     info.manifest.events.push_back(std::move(event));
-    info.headers.push_back(HeaderFor(entry.event, machine.cpu_type, recording.file_version));
+    info.headers.push_back(HeaderFor(entry.event, cpu_type, recording.file_version));
     info.headers.back().cpu_mhz = machine.cpu_mhz;
     if (entry.event.kind == Event::Kind::kTimer) info.manifest.timer_hz = recording.rates.timer_hz;
     if (entry.by_poll) run.domain_hz = recording.rates.domain_hz;

@@ -30,6 +30,7 @@ struct Recording {
   KernelChoice kernel;
   GuestList guests;
   PerfTarget target;
+  std::string xen_image;
 };
 
 using Sources = std::vector<std::unique_ptr<SampleSource>>;

@@ -27,6 +27,8 @@ bin_recorder_test_SOURCES = \
 	tests/oprofiled/guest/linux_start_test.cc \
 	tests/oprofiled/recorder_test.cc \
 	tests/oprofiled/source/xen/polling_test.cc \
+	tests/oprofiled/source/xen/xenoprof_test.cc \
+	tests/support/fake_xen.h \
 	tests/support/guest_sink.h
 bin_recorder_test_LDADD = oprofiled/librecorder.a $(TEST_LIBS)
 endif

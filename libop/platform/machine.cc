@@ -50,8 +50,9 @@ Machine ProbeMachine() {
                   .cpu_mhz = cpu.mhz,
                   .kernel_release = system.release,
                   .boot_id = ReadLine("/proc/sys/kernel/random/boot_id")};
-  // Polled guests have only the timer, so dom0 uses it too: one session has one unit.
+  // Under Xen the counters are the hypervisor's.
   machine.cpu_type = machine.has_pmu && !machine.is_dom0 ? CpuTypeOf(cpu) : "timer";
+  if (machine.is_dom0) machine.xen_cpu_type = CpuTypeOf(cpu);
   return machine;
 }
 

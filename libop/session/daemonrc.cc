@@ -17,7 +17,7 @@ constexpr Limits kEventCountLimits = {0, 1024};
 
 struct Field {
   std::string_view key;
-  std::variant<std::string*, bool*, std::uint32_t*, FileVersion*> value;
+  std::variant<std::string*, bool*, std::uint32_t*, FileVersion*, SourceChoice*> value;
   bool always_written = true;
   Limits limits = kAnyNumber;
 };
@@ -42,7 +42,8 @@ std::vector<Field> FieldsOf(Settings& s) {
           {"TIMER_HZ", &s.rates.timer_hz, false, kTimerHzLimits},
           {"DOMAIN_HZ", &s.rates.domain_hz, false, kDomainHzLimits},
           {"DOMAIN_BUDGET", &s.rates.domain_budget, false, kPercentLimits},
-          {"FILE_VERSION", &s.file_version, false}};
+          {"FILE_VERSION", &s.file_version, false},
+          {"SOURCE", &s.source, false}};
 }
 
 void Assign(const Field& field, const std::string& value) {
@@ -53,6 +54,8 @@ void Assign(const Field& field, const std::string& value) {
     **flag = ParseSetting(field.key, value, {0, 1}) != 0;
   } else if (auto* const* number = std::get_if<std::uint32_t*>(&field.value)) {
     **number = ParseSetting(field.key, value, field.limits);
+  } else if (auto* const* source = std::get_if<SourceChoice*>(&field.value)) {
+    **source = ParseSourceChoice(value);
   } else {
     *std::get<FileVersion*>(field.value) = ParseFileVersion(value);
   }
@@ -63,6 +66,9 @@ std::string ValueOf(const Field& field) {
   if (auto* const* flag = std::get_if<bool*>(&field.value)) return **flag ? "1" : "0";
   if (auto* const* number = std::get_if<std::uint32_t*>(&field.value)) {
     return std::to_string(**number);
+  }
+  if (auto* const* source = std::get_if<SourceChoice*>(&field.value)) {
+    return std::string(SourceChoiceName(**source));
   }
   return std::string(FileVersionName(*std::get<FileVersion*>(field.value)));
 }

@@ -2,6 +2,7 @@
 #include "libop/session/settings.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include <fmt/core.h>
@@ -11,6 +12,9 @@
 namespace op {
 namespace {
 
+// In the order of SourceChoice.
+constexpr std::array<std::string_view, 4> kSourceNames = {"auto", "perf", "poll", "xenoprof"};
+
 void RequireValue(std::string_view option, std::string_view value) {
   if (value.empty()) {
     throw Error(fmt::format("No value given for option {}", option),
@@ -19,6 +23,18 @@ void RequireValue(std::string_view option, std::string_view value) {
 }
 
 }  // namespace
+
+SourceChoice ParseSourceChoice(std::string_view name) {
+  const auto* const found = std::ranges::find(kSourceNames, name);
+  if (found == kSourceNames.end()) {
+    throw Error(fmt::format("there is no source \"{}\"", name), "use auto, perf, poll or xenoprof");
+  }
+  return static_cast<SourceChoice>(found - kSourceNames.begin());
+}
+
+std::string_view SourceChoiceName(SourceChoice source) {
+  return kSourceNames.at(static_cast<std::size_t>(source));
+}
 
 std::uint32_t ParseSetting(std::string_view option, std::string_view value, Limits limits) {
   RequireValue(option, value);

@@ -38,6 +38,12 @@ struct Rates {
   bool operator==(const Rates&) const = default;
 };
 
+// --source
+enum class SourceChoice : std::uint8_t { kAuto, kPerf, kPoll, kXenoprof };
+// Throws Error.
+SourceChoice ParseSourceChoice(std::string_view name);
+std::string_view SourceChoiceName(SourceChoice source);
+
 // What opcontrol remembers from one call to the next.
 struct Settings {
   static constexpr std::string_view kNone = "none";
@@ -55,6 +61,7 @@ struct Settings {
   std::uint32_t s390_buffer_size = 0;  // kept, and never used
   Rates rates;
   FileVersion file_version = FileVersion::k099;
+  SourceChoice source = SourceChoice::kAuto;
   std::map<std::string, std::string> unknown;  // keys of other releases, written back as they are
 
   bool operator==(const Settings&) const = default;

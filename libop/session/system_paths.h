@@ -17,7 +17,9 @@ struct SystemPaths {
     return {moved != nullptr && *moved != '\0' ? AbsolutePath(moved) : "/"};
   }
 
-  bool is_moved() const { return root != "/"; }
+  // Exists while Xen's counters may be armed. There is one Xen, so this is never moved.
+  static fs::path XenoprofNote() { return SystemPaths{}.run_dir() / "xenoprof.armed"; }
+
   fs::path default_session_dir() const { return root / "var/lib/oprofile"; }
   fs::path oprofilefs() const { return root / "dev/oprofile"; }
   fs::path daemonrc() const { return root / "root/.oprofile/daemonrc"; }

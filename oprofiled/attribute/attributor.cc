@@ -10,10 +10,13 @@ bool IsAnonymous(const Image& image) { return image.name.kind == ImageName::Kind
 
 }  // namespace
 
-Attributor::Attributor(AttributionRules rules, KernelMap kernel, GuestMap guests,
+Attributor::Attributor(AttributionRules rules, KernelMap kernel, XenMap xen, GuestMap guests,
                        ProcessTable processes, Batch& batch)
     : rules_(std::move(rules)),
       kernel_(std::move(kernel)),
+      xen_(std::move(xen)),
+      host_xen_(xen_.HostRows()),
+      host_apps_(NewBucket("domain0-apps")),
       guests_(std::move(guests)),
       processes_(std::move(processes)),
       batch_(batch) {
@@ -27,7 +30,9 @@ void Attributor::BeginDrain(std::string_view source) {
 }
 
 void Attributor::Sweep() {
-  for (const auto& [id, guest] : guests_.all()) batch_.TallyFor(guest.domain->source, guest.domain);
+  for (const auto& [id, guest] : guests_.all()) {
+    for (const std::string& source : guest.sources) batch_.TallyFor(source, guest.domain);
+  }
   processes_.Sweep();
   user_images_.Sweep();
 }
@@ -70,7 +75,11 @@ void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
     series.tally->account.filtered["unlisted-guest"] += {1, sample.weight};
     return;
   }
-  const auto [location, layer] = guest->Locate(sample.mode, sample.address);
+  // The mode decides, as a PVH or HVM guest's addresses can be the same as Xen's.
+  const auto [location, layer] =
+      sample.mode == Mode::kHypervisor ? xen_.Locate(guest->xen, sample.address)
+      : sample.address_is_known        ? guest->Locate(sample.mode, sample.address)
+                                       : guest->LocateByMode(sample.mode);
   series.application = series.image = location.image;
   series.layer = layer;
   batch_.Add(series, location.offset, sample.weight);
@@ -92,7 +101,7 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
     series.tally->account.filtered["image"] += {1, sample.weight};
     return;
   }
-  if (rules_.separate.thread) {
+  if (rules_.separate.thread && sample.pid != kUnknownTask) {
     // OProfile's reports refuse the whole session for a number that is no pid.
     series.tgid = sample.pid != kNoTask ? sample.pid : 0;
     series.tid = sample.tid != kNoTask ? sample.tid : series.tgid;
@@ -128,8 +137,12 @@ void Attributor::AddArcs(const Sample& sample, Process* process, Batch::Series s
 Attributor::Frame Attributor::Locate(std::uint32_t pid, Process* process, const CallFrame& frame) {
   Frame found;
   bool by_application = false;
-  if (frame.mode != Mode::kUser) {
-    const auto [location, layer] = kernel_.Locate(frame.address);
+  if (frame.mode == Mode::kUser && pid == kUnknownTask) {
+    found.location = {host_apps_.get(), frame.address};
+  } else if (frame.mode != Mode::kUser) {
+    const auto [location, layer] = frame.mode == Mode::kKernel
+                                       ? kernel_.Locate(frame.address)
+                                       : xen_.Locate(host_xen_, frame.address);
     found = {.location = location, .layer = layer};
     by_application = rules_.separate.kernel;
   } else if (Region* const region = process ? process->space.Find(frame.address) : nullptr) {
@@ -164,7 +177,8 @@ bool Attributor::IsWanted(const Frame& frame) {
 void Attributor::OnLoss(const Loss& loss) {
   Ledger::Account& account = TallyFor(loss.domain).account;
   account.received += loss.amount;
-  account.lost[std::string(loss.cause)] += loss.amount;
+  (loss.is_unwanted ? account.filtered : account.lost)[std::string(loss.cause)] += loss.amount;
+  if (loss.is_unwanted) return;
   if (loss.cpu) {
     stats_.cpus[*loss.cpu].received += loss.amount.samples;
     stats_.cpus[*loss.cpu].lost_overflow += loss.amount.samples;
@@ -194,13 +208,15 @@ void Attributor::OnExec(std::uint32_t pid) { processes_.OnExec(pid); }
 void Attributor::OnThreadExit(std::uint32_t pid) { processes_.OnThreadExit(pid); }
 
 void Attributor::OnGuest(const Guest& guest) {
-  batch_.TallyFor(source_, guests_.Add(guest, source_).domain);
+  GuestMap::Entry& entry = guests_.Add(guest, source_);
+  entry.xen = xen_.GuestRows(entry.domain);
+  batch_.TallyFor(source_, entry.domain);
 }
 
 void Attributor::OnGuestKernel(std::uint32_t domain, std::uint64_t address) {
   if (GuestMap::Entry* const guest = guests_.Find(domain)) guest->linux_start = address;
 }
 
-void Attributor::OnGuestGone(std::uint32_t domain) { guests_.Remove(domain); }
+void Attributor::OnGuestGone(std::uint32_t domain) { guests_.Remove(domain, source_); }
 
 }  // namespace op

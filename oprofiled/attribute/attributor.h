@@ -34,8 +34,8 @@ struct AttributionRules {
 // the batch's account of why not.
 class Attributor final : public SampleSink {
  public:
-  Attributor(AttributionRules rules, KernelMap kernel, GuestMap guests, ProcessTable processes,
-             Batch& batch);
+  Attributor(AttributionRules rules, KernelMap kernel, XenMap xen, GuestMap guests,
+             ProcessTable processes, Batch& batch);
 
   // What follows comes from `source`.
   void BeginDrain(std::string_view source);
@@ -76,6 +76,9 @@ class Attributor final : public SampleSink {
 
   AttributionRules rules_;
   KernelMap kernel_;
+  XenMap xen_;
+  XenMap::Rows host_xen_;
+  ImagePtr host_apps_;  // for samples that name no process
   GuestMap guests_;
   ProcessTable processes_;
   UserImages user_images_;

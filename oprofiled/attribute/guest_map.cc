@@ -32,6 +32,11 @@ KernelLocation GuestMap::Entry::Locate(Mode mode, std::uint64_t address) const {
   return {{modules.get(), 0}, Layer::kModules};
 }
 
+KernelLocation GuestMap::Entry::LocateByMode(Mode mode) const {
+  if (mode == Mode::kUser) return {{apps.get(), 0}, Layer::kApps};
+  return {{text ? unplaced.get() : kernel.get(), 0}};
+}
+
 GuestMap::GuestMap(const GuestList& list, Notify notify) : notify_(std::move(notify)) {
   std::map<std::string, GivenImage> by_path;
   for (const auto& [guest, path] : list.images) {
@@ -66,7 +71,11 @@ const GuestMap::GivenImage* GuestMap::ImageFor(const Guest& guest) const {
   return for_all != images_.end() ? &for_all->second : nullptr;
 }
 
-const GuestMap::Entry& GuestMap::Add(const Guest& guest, std::string_view source) {
+GuestMap::Entry& GuestMap::Add(const Guest& guest, std::string_view source) {
+  if (Entry* const known = Find(guest.id); known != nullptr && known->domain->uuid == guest.uuid &&
+                                           known->sources.emplace(source).second) {
+    return *known;
+  }
   Entry entry{
       .domain = std::make_shared<const Manifest::Domain>(Manifest::Domain{
           guest.id, guest.name, guest.uuid, guest.type, "", std::string(source), guest.vcpus})};
@@ -76,17 +85,20 @@ const GuestMap::Entry& GuestMap::Add(const Guest& guest, std::string_view source
   entry.apps = row("apps");
   entry.modules = row("modules");
   entry.unplaced = row("kernel-unknown");
-  std::shared_ptr<Image> kernel = row("kernel");
+  entry.kernel = row("kernel");
   if (const GivenImage* const given = ImageFor(guest)) {
     entry.text = given->text;
     entry.is_linux = given->is_linux;
-    kernel->identity = given->image->identity;
-    kernel->path = given->image->path;
-    kernel->build_id = given->image->build_id;
-    kernel->snapshot = given->image->snapshot;
+    entry.kernel = NewAlias(entry.kernel->name.name, entry.domain, *given->image);
   }
-  entry.kernel = std::move(kernel);
+  entry.sources.emplace(source);
   return guests_[guest.id] = std::move(entry);
+}
+
+void GuestMap::Remove(std::uint32_t id, std::string_view source) {
+  Entry* const guest = Find(id);
+  if (guest != nullptr && guest->sources.erase(std::string(source)) != 0 && guest->sources.empty())
+    guests_.erase(id);
 }
 
 GuestMap::Entry* GuestMap::Find(std::uint32_t id) {

@@ -30,6 +30,13 @@ std::shared_ptr<Image> NewBucket(std::string name, DomainPtr domain) {
   return image;
 }
 
+ImagePtr NewAlias(std::string name, DomainPtr domain, const Image& original) {
+  auto image = std::make_shared<Image>(original);
+  image->name = ImageName::Of(std::move(name));
+  image->domain = std::move(domain);
+  return image;
+}
+
 std::shared_ptr<Image> NewSnapshotImage(std::string name, const KernelImage& kernel) {
   std::shared_ptr<Image> image = NewBucket(std::move(name));
   image->snapshot = std::make_shared<const std::string>(kernel.Snapshot());

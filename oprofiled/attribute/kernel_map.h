@@ -50,6 +50,8 @@ class KernelMap {
 
 // An image whose samples never get symbols.
 std::shared_ptr<Image> NewBucket(std::string name, DomainPtr domain = nullptr);
+// A guest's row with the symbols of `original`.
+ImagePtr NewAlias(std::string name, DomainPtr domain, const Image& original);
 // An image whose symbols are kept with the session.
 std::shared_ptr<Image> NewSnapshotImage(std::string name, const KernelImage& kernel);
 

@@ -24,7 +24,7 @@ void IfPossible(const std::function<void()>& write) {
 }
 
 unsigned CountersOf(const Machine& machine) {
-  return EventCatalog::ForCpuType(machine.cpu_type).counters();
+  return EventCatalog::ForCpuType(machine.system_cpu_type()).counters();
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ unsigned CountersOf(const Machine& machine) {
 LegacyFiles::LegacyFiles(const Directory& session_dir, const SystemPaths& paths,
                          const Recording& recording, const Machine& machine)
     : session_dir_(session_dir),
-      oprofilefs_(paths, machine.cpu_type, CountersOf(machine)),
+      oprofilefs_(paths, machine.system_cpu_type(), CountersOf(machine)),
       watcher_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
   ShowSettings(recording, CountersOf(machine));
   // Our own writes are renames, so this sees only those of others.

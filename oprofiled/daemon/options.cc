@@ -14,7 +14,6 @@ struct Arguments {
   DaemonOptions options;
   std::string session_dir;
   std::string events;
-  std::string xen_image;
   std::string passive_setup;
   std::string domains;
   std::string images;
@@ -44,7 +43,7 @@ std::vector<Option> OptionsFor(Arguments& given) {
        }},
       {"no-vmlinux", '\0', nullptr, "count the kernel as one row, with no symbols",
        SetFlag(recording.kernel.no_vmlinux)},
-      {"xen-image", '\0', "FILE", "the hypervisor's image", SetText(given.xen_image)},
+      {"xen-image", '\0', "FILE", "the hypervisor's image", SetText(recording.xen_image)},
       {"xen-range", '\0', "START,END", "accepted: the image gives its range",
        [](std::string_view v) { ParseAddressRange(v, "--xen-range"); }},
       {"xen-passive-setup", '\0', "FILE", "passive domains, as lines of ID KERNEL START,END XEN",
@@ -68,6 +67,10 @@ std::vector<Option> OptionsFor(Arguments& given) {
              recording.rates.domain_budget, kPercentLimits),
       {"file-version", '\0', "0.9.5|0.9.9|1.4", "the OProfile release that is to read the samples",
        [&](std::string_view v) { recording.file_version = ParseFileVersion(v); }},
+      {"source", '\0', "NAME", "auto, perf, poll or xenoprof",
+       [&](std::string_view v) { given.options.request.source = ParseSourceChoice(v); }},
+      {"release-xen", '\0', nullptr, "only undo what a killed daemon has left in Xen",
+       SetFlag(given.options.only_releases_xen)},
       {"verbose", 'V', "LIST", "log the ledger every second", SetFlag(given.options.verbose)},
       {"ext-feature", 'x', "NAME:ARGS", "refused: there are no extensions",
        [](std::string_view v) {
@@ -114,6 +117,7 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
     throw Error(fmt::format("unexpected argument \"{}\"", operands->front()),
                 "see oprofiled --help");
   }
+  if (given.options.only_releases_xen) return std::move(given.options);
   if (given.session_dir.empty()) {
     throw Error("no session directory was given",
                 "add --session-dir=DIR, or use opcontrol --start");
@@ -121,16 +125,15 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
 
   Recording& recording = given.options.recording;
   recording.session_dir = AbsolutePath(given.session_dir);
-  if (std::string& vmlinux = recording.kernel.vmlinux; !vmlinux.empty()) {
-    vmlinux = AbsolutePath(vmlinux).string();
+  for (std::string* image : {&recording.kernel.vmlinux, &recording.xen_image}) {
+    if (!image->empty()) *image = AbsolutePath(*image).string();
   }
   recording.guests = GuestsOf(given);
-  const SourceRequest request{
-      EventCatalog::ForCpuType(machine.cpu_type)
-          .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify),
-      !given.xen_image.empty(), !recording.guests.guests.empty()};
-  recording.plan = ChooseSources(machine, request);
-  for (const std::string& notice : recording.plan.notices) notify(notice);
+  SourceRequest& request = given.options.request;
+  request.events = EventCatalog::ForCpuType(machine.system_cpu_type())
+                       .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify);
+  request.wants_xen = !recording.xen_image.empty();
+  request.wants_guests = !recording.guests.guests.empty();
   return std::move(given.options);
 }
 

@@ -10,7 +10,9 @@
 namespace op {
 
 struct DaemonOptions {
-  Recording recording;
+  Recording recording;  // but for its plan
+  SourceRequest request;
+  bool only_releases_xen = false;
   bool verbose = false;
 };
 

@@ -24,6 +24,9 @@ inline constexpr std::uint32_t kUnlistedGuest = 0xfffffffe;
 // The pid or tid of a task that has given up its number on its way out.
 inline constexpr std::uint32_t kNoTask = 0xffffffff;
 
+// The pid of a sample whose source knows no tasks.
+inline constexpr std::uint32_t kUnknownTask = 0xfffffffe;
+
 struct CallFrame {
   std::uint64_t address = 0;
   Mode mode = Mode::kUser;
@@ -42,6 +45,7 @@ struct Sample {
   std::uint32_t pid = 0;  // 0 for the idle task, and in guests
   std::uint32_t tid = 0;
   std::span<const CallFrame> callers;  // innermost first; valid only during the call
+  bool address_is_known = true;        // or else only the mode is
 };
 
 // Executable memory in a process.
@@ -79,6 +83,7 @@ struct Loss {
   Amount amount;
   std::uint32_t domain = kHost;
   std::optional<std::uint32_t> cpu;  // for an overflow of that CPU's buffer
+  bool is_unwanted = false;          // so it counts as filtered
 };
 
 // Receives, on the recorder's thread, a source's findings in the order in which they happened.

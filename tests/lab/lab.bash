@@ -21,28 +21,48 @@ lab_obstacle() {
   fi
 }
 
-# Call from setup().
-set_up_lab_test() {
-  [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
-  lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
+# boot_guest NAME TYPE VCPUS: unless it exists. It is left paused, as even an idle guest is a burden
+# to an emulator. Prints its id.
+boot_guest() {
+  lab run "xl domid $1 2>/dev/null || { guest boot $*; xl pause $1; xl domid $1; }"
 }
 
-# boot_guest NAME TYPE VCPUS [XL-SETTING...]: leaves it paused, as even an idle guest is a burden to
-# an emulator.
-boot_guest() { lab run "guest boot $*; xl pause $1"; }
+triple_faults() { lab run 'xl dmesg | grep -c "Triple fault" || true'; }
+
+# Call from setup(). $PV, $PVH and $HVM are the ids of the guests pv, pvh and hvm, of 2 vCPUs each:
+# 1, 2 and 3, unless one had to be booted again.
+# shellcheck disable=SC2034 # for the tests
+set_up_lab_test() {
+  [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
+  PV=$(boot_guest pv pv 2)
+  PVH=$(boot_guest pvh pvh 2)
+  HVM=$(boot_guest hvm hvm 2)
+  FAULTS_BEFORE=$(triple_faults)
+  lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
+}
 
 # wake GUEST [COMMAND]: the command runs in the background.
 wake() { lab run "xl unpause $1; guest run $1 '${2:-true} &'"; }
 
-# Ends the daemon and the guests' work, and pauses them again. Call from teardown().
-tear_down_lab_test() {
-  [[ -z $(lab_obstacle) ]] || return 0
+# Ends the daemon and the guests' work, and pauses them again.
+quiesce() {
   # shellcheck disable=SC2016 # for dom0's shell
   lab run 'opcontrol --shutdown
            for name in $(xl list | awk "NR > 2 && \$5 !~ /p/ { print \$1 }"); do
-             guest run "$name" "killall -q dd split"
-             xl pause "$name"
+             guest run "$name" "killall -q dd split" && xl pause "$name" || true
            done' >/dev/null 2>&1
+}
+
+# Call from teardown().
+tear_down_lab_test() {
+  [[ -n ${FAULTS_BEFORE:-} ]] || return 0
+  quiesce
+  # QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only that earns a retry.
+  if [[ -z ${BATS_TEST_COMPLETED:-} ]] && (($(triple_faults) > FAULTS_BEFORE)); then
+    echo "# a guest died of a triple fault: trying again" >&3
+    # shellcheck disable=SC2034 # for bats
+    BATS_TEST_RETRIES=2
+  fi
 }
 
 # await_observations COUNT GUEST...
@@ -50,7 +70,7 @@ await_observations() {
   local guest
   for guest in "${@:2}"; do
     lab run "until opcontrol --status | awk '/[(]${guest}[)]:/ && \$(NF - 1) >= $1 { ok = 1 }
-                                             END { exit !ok }'; do sleep 2; done"
+                                             END { exit !ok }'; do xl domid $guest >/dev/null; sleep 2; done"
   done
 }
 

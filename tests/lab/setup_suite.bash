@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One boot serves every test: Xen, dom0, and a guest of each type as domains 1, 2 and 3.
+# One boot of Xen and dom0 serves every test.
 
 setup_suite() {
   # shellcheck source=lab.bash
@@ -7,9 +7,6 @@ setup_suite() {
   [[ -z $(lab_obstacle) ]] || return 0
   lab down
   lab up
-  boot_guest pv pv 2 domid=1
-  boot_guest pvh pvh 2 domid=2
-  boot_guest hvm hvm 2 domid=3
   # The guests run dom0's kernel. Its snapshot is an ELF file, as a vmlinux would be.
   lab run "cp /proc/kallsyms /boot/kallsyms
            grep -v ']\$' /boot/kallsyms >/boot/System.map

@@ -21,23 +21,22 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   wake pv "$RANDOM_BYTES"
   wake pvh "$ZEROS"
   wake hvm "$RANDOM_BYTES"
-  run -0 --separate-stderr lab run 'opcontrol --start --xen=/boot/xen-syms --passive-domains=1,2,3 \
-    --passive-images=/boot/System.map,/boot/kallsyms,/boot/symbols.elf'
+  run -0 --separate-stderr lab run "opcontrol --start --xen=/boot/xen-syms \
+    --passive-domains=$PV,$PVH,$HVM --passive-images=/boot/System.map,/boot/kallsyms,/boot/symbols.elf"
   contains "$stderr" "Xen's own time is not measured"
   await_observations 60 pv pvh hvm
   contains "$(lab run 'opcontrol --status')" "Polling rate: "
   lab run 'opcontrol --stop'
-  tear_down_lab_test
+  quiesce
 
   report -l
-  echo "$REPORT" | head -n 12
-  contains "$(hottest domain1-kernel)" chacha_
-  [[ $(hottest domain2-kernel) =~ $CLEARING ]]
-  contains "$(hottest domain3-kernel)" chacha_
+  contains "$(hottest "domain$PV-kernel")" chacha_
+  [[ $(hottest "domain$PVH-kernel") =~ $CLEARING ]]
+  contains "$(hottest "domain$HVM-kernel")" chacha_
   between "$(samples ' vmlinux +xen_')" 1 1000000000
   equals "$(samples kernel-unknown)" 0
-  equals "$(lab run "cat $CURRENT/meta/manifest.json" | jq -c '[.domains | sort_by(.id)[] | [.type, .vcpus]]')" \
-    '[["pv",2],["pvh",2],["hvm",2]]'
+  equals "$(lab run "cat $CURRENT/meta/manifest.json" | jq -c '[.domains | sort_by(.name)[] | [.type, .vcpus]]')" \
+    '[["hvm",2],["pv",2],["pvh",2]]'
 }
 
 @test "samples follow Xen's account of CPU time, so an idle guest has few and a paused one none" {
@@ -52,31 +51,31 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   run -0 --separate-stderr lab run 'xl pause pv; opcontrol --stop'
   after=$(cpu_time pv)
   lab run 'xl unpause pv'
-  contains "$stderr" "Passive domain 3 (hvm) gave no sample: it is paused."
+  contains "$stderr" "Passive domain $HVM (hvm) gave no sample: it is paused."
 
   report ''
   local busy idle accounted
-  busy=$(samples domain1-) idle=$(samples domain2-)
+  busy=$(samples "domain$PV-") idle=$(samples "domain$PVH-")
   echo "# busy: $busy samples in $((after - before)) ms; idle: $idle" >&3
   # The bursts of its second, idle vCPU may have been lost.
   accounted=$(lab run "cat $CURRENT/meta/ledger.json" |
-    jq '.accounts[] | select(.domain == "domain1") | .received.samples')
+    jq ".accounts[] | select(.domain == \"domain$PV\") | .received.samples")
   between "$((100 * accounted / (after - before)))" 95 105
   between "$((100 * busy / accounted))" 85 100
-  between "$((100 * $(samples domain1-apps) / busy))" 70 100
+  between "$((100 * $(samples "domain$PV-apps") / busy))" 70 100
   ((idle * 20 < busy))
-  equals "$(samples domain3-)" 0
+  equals "$(samples "domain$HVM-")" 0
 }
 
 @test "mirage-perf's sequence, on a guest that is paused at first" {
-  lab run 'opcontrol --reset; opcontrol --shutdown
+  lab run "opcontrol --reset; opcontrol --shutdown
            opcontrol --start-daemon --event=CPU_CLK_UNHALTED:1000000 --xen=/boot/xen-syms \
-             --passive-domains=1 --passive-images=/boot/symbols.elf --no-vmlinux
-           opcontrol --start'
+             --passive-domains=$PV --passive-images=/boot/symbols.elf --no-vmlinux
+           opcontrol --start"
   wake pv "$RANDOM_BYTES"
   await_observations 30 pv
   lab run 'opcontrol --stop'
-  contains "$(lab run 'opreport -l | grep domain1')" chacha_
+  contains "$(lab run "opreport -l | grep domain$PV")" chacha_
 
   # The list lasts for one run of the daemon.
   run -0 lab run 'opcontrol --shutdown; opcontrol --start; opcontrol --status; cat /root/.oprofile/*'
@@ -95,28 +94,28 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   await_observations 30 pv pvh
   lab run 'opcontrol --stop'
   report -l
-  contains "$(hottest domain2-kernel)" chacha_
-  between "$(samples ' domain1-kernel ')" 30 1000000000
-  equals "$(samples 'domain1-kernel +chacha')" 0
+  contains "$(hottest "domain$PVH-kernel")" chacha_
+  between "$(samples " domain$PV-kernel ")" 30 1000000000
+  equals "$(samples "domain$PV-kernel +chacha")" 0
 }
 
 @test "oprofiled reads Xenoprof's setup file" {
   wake pvh "$RANDOM_BYTES"
-  lab run 'echo " 2 /boot/System.map ffffffff81000000,ffffffff82000000 /boot/domain2-xen" >/tmp/setup
+  lab run "echo ' $PVH /boot/System.map ffffffff81000000,ffffffff82000000 /boot/xen' >/tmp/setup
            oprofiled --session-dir=/var/lib/oprofile --events= --no-vmlinux --xen-passive-setup=/tmp/setup
-           echo 1 >/dev/oprofile/enable'
+           echo 1 >/dev/oprofile/enable"
   await_observations 30 pvh
   lab run 'opcontrol --stop'
   report -l
-  contains "$(hottest domain2-kernel)" chacha_
+  contains "$(hottest "domain$PVH-kernel")" chacha_
 }
 
 @test "an unknown domain, or an event that dom0 cannot count, leaves nothing behind" {
-  run -1 lab run 'opcontrol --start --separate=cpu --passive-domains=1,9'
+  run -1 lab run "opcontrol --start --separate=cpu --passive-domains=$PV,999"
   equals "${#lines[@]}" 1
-  contains "$output" 'there is no domain "9"; the guests are 1 (pv), 2 (pvh), 3 (hvm)'
-  run -1 lab run 'opcontrol --start --event=LLC_MISSES:6000:0x41:1:1 --passive-domains=1'
-  contains "$output" LLC_MISSES
+  contains "$output" "there is no domain \"999\"; the guests are $PV (pv), "
+  run -1 lab run "opcontrol --start --event=RETIRED_INSTRUCTIONS:100000 --passive-domains=$PV"
+  contains "$output" "cannot sample RETIRED_INSTRUCTIONS: xenoprof's counters give no interrupts"
   run -1 lab run 'ls /root/.oprofile/daemonrc || pidof oprofiled'
 }
 

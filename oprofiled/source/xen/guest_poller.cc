@@ -6,9 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "libop/elf/kernel_image.h"
-#include "oprofiled/guest/linux_start.h"
-
 namespace op {
 namespace {
 
@@ -17,9 +14,6 @@ using std::chrono::nanoseconds;
 // Time from bursts that ended between polls goes to the next observation, but no more than this:
 // one observation must not decide a profile.
 constexpr std::chrono::milliseconds kMaxCarried(500);
-// A guest can start another kernel with kexec.
-constexpr std::chrono::seconds kKernelRecheckInterval(5);
-constexpr std::chrono::milliseconds kKernelRetryInterval(100);
 
 }  // namespace
 
@@ -66,7 +60,11 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
     findings.emplace_back(Loss{"registers-unreadable", {1, weight}, guest_.id});
     return;
   }
-  if (registers.in_kernel) FindKernel(registers, now, findings);
+  if (registers.in_kernel && kernel_.IsDue(registers.pc, now)) {
+    if (const auto start = kernel_.Look(xen_, state_, registers.pc, registers, now)) {
+      findings.emplace_back(GuestKernelFound{guest_.id, *start});
+    }
+  }
   ++history_.observations;
   findings.emplace_back(Sample{.event = event_,
                                .weight = weight,
@@ -75,21 +73,6 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
                                .cpu = cpu,
                                .domain = guest_.id,
                                .vcpu = vcpu});
-}
-
-void GuestPoller::FindKernel(const Hypervisor::Registers& registers, Clock::time_point now,
-                             std::vector<GuestFinding>& findings) {
-  if (!kLinuxImageArea.Contains(registers.pc) || now < next_kernel_search_) return;
-  const auto read = [&](std::uint64_t frame, GuestPage& page) {
-    return xen_.ReadFrame(guest_.id, frame, page) == 0;
-  };
-  const std::optional<std::uint64_t> start =
-      FindLinuxStart(read, {registers.pc, registers.cr3, registers.five_levels,
-                            state_.type == Hypervisor::DomainType::kPv});
-  next_kernel_search_ = start ? now + kKernelRecheckInterval : now + kKernelRetryInterval;
-  if (start && start != std::exchange(kernel_start_, start)) {
-    findings.emplace_back(GuestKernelFound{guest_.id, *start});
-  }
 }
 
 void GuestPoller::LoseBeyond(nanoseconds limit, VcpuTime& time,

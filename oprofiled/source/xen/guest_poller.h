@@ -10,6 +10,7 @@
 
 #include "oprofiled/source/sample.h"
 #include "oprofiled/source/xen/hypervisor.h"
+#include "oprofiled/source/xen/kernel_finder.h"
 
 namespace op {
 
@@ -67,8 +68,6 @@ class GuestPoller {
                std::vector<GuestFinding>& findings);
   void LoseBeyond(std::chrono::nanoseconds limit, VcpuTime& time,
                   std::vector<GuestFinding>& findings);
-  void FindKernel(const Hypervisor::Registers& registers, Clock::time_point now,
-                  std::vector<GuestFinding>& findings);
 
   Hypervisor& xen_;
   Guest guest_;
@@ -77,8 +76,7 @@ class GuestPoller {
   Hypervisor::Domain state_;
   std::vector<VcpuTime> vcpus_;
   Clock::time_point last_poll_;
-  std::optional<std::uint64_t> kernel_start_;
-  Clock::time_point next_kernel_search_;
+  KernelFinder kernel_;
   History history_;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,13 @@ class Hypervisor {
   // Xen holds the vCPU for the length of this one call.
   virtual int ReadRegisters(const Domain& domain, std::uint32_t vcpu, Registers& registers) = 0;
   virtual int ReadFrame(std::uint32_t domain, std::uint64_t frame, GuestPage& page) = 0;
+
+  // `argument`, which may be empty, is copied to Xen and back.
+  virtual int CallXenoprof(int operation, std::span<std::byte> argument) = 0;
+  // Machine frames that Xen has shared with this domain.
+  virtual int MapOwnFrames(std::uint64_t first, std::size_t count,
+                           std::span<std::byte>& mapping) = 0;
+  virtual void Unmap(std::span<std::byte> mapping) = 0;
 };
 
 // The plug-in's one export. It fails with EPROTO if the versions differ.

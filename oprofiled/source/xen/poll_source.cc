@@ -103,6 +103,7 @@ void PollSource::PollOnce() {
   std::vector<GuestFinding> findings;
   for (const std::uint32_t id : update.gone) {
     auto node = pollers_.extract(id);
+    if (!node) continue;
     GuestSummary summary = Summarise(node.mapped());
     if (summary.silence && departed_.size() < kMaxDeparted) {
       summary.silence = "it ended before it was seen running";
@@ -113,11 +114,13 @@ void PollSource::PollOnce() {
   }
   const nanoseconds period = nanoseconds(std::nano::den) / config_.rates.timer_hz;
   for (const Guest& guest : update.arrived) {
+    if (config_.skips_pv && guest.type == "pv") continue;
     pollers_.try_emplace(guest.id, *xen_, guest, config_.event, period);
     findings.emplace_back(guest);
   }
   for (const Hypervisor::Domain& state : update.present) {
-    pollers_.at(state.id).Poll(state, Clock::now(), findings);
+    const auto poller = pollers_.find(state.id);
+    if (poller != pollers_.end()) poller->second.Poll(state, Clock::now(), findings);
   }
   Publish(findings);
 }
@@ -190,7 +193,8 @@ std::vector<std::string> PollSource::Warnings() const {
       lines.push_back(fmt::format("Passive {} gave no sample: {}.", guest.title, *guest.silence));
     }
   }
-  if (shared_.guests.empty()) lines.emplace_back("No guest was running, so none gave a sample.");
+  if (shared_.guests.empty() && !config_.skips_pv)
+    lines.emplace_back("No guest was running, so none gave a sample.");
   return lines;
 }
 

@@ -21,6 +21,7 @@ struct PollConfig {
   std::uint32_t event = 0;  // the timer's index in the SourcePlan
   Rates rates;
   std::size_t queue_limit = 0;  // observations; 0 for the default
+  bool skips_pv = false;
 };
 
 // How long to wait after a round of polls that took `spent`. The interval is jittered by `random`,

@@ -4,11 +4,13 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 
 #include "oprofiled/source/xen/hypervisor.h"
 
 #define __XEN_TOOLS__ 1
 extern "C" {
+#include <xencall.h>
 #include <xenctrl.h>
 #include <xenforeignmemory.h>
 #include <xenstore.h>
@@ -51,7 +53,8 @@ class XenControl final : public Hypervisor {
   int Open() {
     control_.reset(xc_interface_open(&logger_, &logger_, 0));
     if (control_) memory_.reset(xenforeignmemory_open(&logger_, 0));
-    if (!memory_) return FailureCause();
+    if (memory_) calls_.reset(xencall_open(&logger_, 0));
+    if (!calls_) return FailureCause();
     store_.reset(xs_open(0));  // without it, guests have no names
     return 0;
   }
@@ -118,10 +121,39 @@ class XenControl final : public Hypervisor {
     return 0;
   }
 
+  int CallXenoprof(int operation, std::span<std::byte> argument) override {
+    void* const buffer =
+        argument.empty() ? nullptr : xencall_alloc_buffer(calls_.get(), argument.size());
+    if (!argument.empty() && buffer == nullptr) return FailureCause();
+    if (buffer != nullptr) std::memcpy(buffer, argument.data(), argument.size());
+    const int result =
+        xencall2(calls_.get(), __HYPERVISOR_xenoprof_op, static_cast<std::uint64_t>(operation),
+                 reinterpret_cast<std::uintptr_t>(buffer));
+    const int cause = result < 0 ? FailureCause() : 0;
+    if (buffer != nullptr) std::memcpy(argument.data(), buffer, argument.size());
+    xencall_free_buffer(calls_.get(), buffer);
+    return cause;
+  }
+
+  int MapOwnFrames(std::uint64_t first, std::size_t count, std::span<std::byte>& mapping) override {
+    std::vector<xen_pfn_t> frames(count);
+    std::iota(frames.begin(), frames.end(), first);
+    void* const mapped = xenforeignmemory_map(memory_.get(), DOMID_SELF, PROT_READ | PROT_WRITE,
+                                              count, frames.data(), nullptr);
+    if (mapped == nullptr) return FailureCause();
+    mapping = {static_cast<std::byte*>(mapped), count * kGuestPageSize};
+    return 0;
+  }
+
+  void Unmap(std::span<std::byte> mapping) override {
+    xenforeignmemory_unmap(memory_.get(), mapping.data(), mapping.size() / kGuestPageSize);
+  }
+
  private:
   xentoollog_logger logger_ = SilentLogger();
   std::unique_ptr<xc_interface, CloseWith<xc_interface_close>> control_;
   std::unique_ptr<xenforeignmemory_handle, CloseWith<xenforeignmemory_close>> memory_;
+  std::unique_ptr<xencall_handle, CloseWith<xencall_close>> calls_;
   std::unique_ptr<xs_handle, CloseWith<xs_close>> store_;
   // Up to a page, libxenctrl reuses its hypercall buffer.
   std::vector<xc_domaininfo_t> infos_ =

@@ -38,6 +38,7 @@ TEST(Daemonrc, SurvivesARoundTrip) {
                           5,
                           {250, 50, 10},
                           FileVersion::k14,
+                          SourceChoice::kXenoprof,
                           {{"NOTE_SIZE", "0"}}};
   EXPECT_EQ(ParseDaemonrc(FormatDaemonrc(settings), "rc"), settings);
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <atomic>
 #include <cerrno>
 #include <thread>
 
 #include <gmock/gmock.h>
 
 #include "oprofiled/source/xen/poll_source.h"
+#include "tests/support/fake_xen.h"
 #include "tests/support/guest_sink.h"
 #include "tests/support/scratch.h"
 
@@ -14,66 +14,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
+using testing::FakeXen;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Optional;
-
-// For the states and the faults that a real Xen cannot be put in on demand.
-class FakeXen final : public Hypervisor {
- public:
-  struct FakeGuest {
-    std::string name;
-    std::byte uuid{};
-    std::vector<Vcpu> vcpus = {{.online = true}};
-    bool paused = false;
-  };
-
-  void Run(std::uint32_t domain, std::uint32_t vcpu, std::chrono::nanoseconds time) {
-    guests.at(domain).vcpus.at(vcpu).cpu_time += static_cast<std::uint64_t>(time.count());
-  }
-  Domain StateOf(std::uint32_t id) const {
-    const FakeGuest& guest = guests.at(id);
-    Domain domain{.id = id,
-                  .uuid = {guest.uuid},
-                  .vcpus = static_cast<std::uint32_t>(guest.vcpus.size()),
-                  .blocked = true,
-                  .paused = guest.paused};
-    for (const Vcpu& vcpu : guest.vcpus) {
-      domain.cpu_time += vcpu.cpu_time;
-      domain.blocked &= vcpu.blocked;
-    }
-    return domain;
-  }
-
-  int ListDomains(std::vector<Domain>& domains) override {
-    for (const auto& [id, guest] : guests) {
-      Run(id, 0, run_per_round);
-      domains.push_back(StateOf(id));
-    }
-    ++rounds;
-    return 0;
-  }
-  std::string NameOf(std::uint32_t domain) override { return guests.at(domain).name; }
-  int ReadVcpu(std::uint32_t domain, std::uint32_t vcpu, Vcpu& state) override {
-    ++vcpu_calls;
-    state = guests.at(domain).vcpus.at(vcpu);
-    return 0;
-  }
-  int ReadRegisters(const Domain& /*domain*/, std::uint32_t vcpu, Registers& registers) override {
-    ++vcpu_calls;
-    registers = {.pc = 0x400000 + vcpu};
-    return register_failure;
-  }
-  int ReadFrame(std::uint32_t /*domain*/, std::uint64_t /*frame*/, GuestPage& /*page*/) override {
-    return EFAULT;
-  }
-
-  std::map<std::uint32_t, FakeGuest> guests;
-  std::chrono::nanoseconds run_per_round{};
-  int register_failure = 0;
-  int vcpu_calls = 0;
-  std::atomic<int> rounds = 0;
-};
 
 class GuestPolling : public ::testing::Test {
  protected:

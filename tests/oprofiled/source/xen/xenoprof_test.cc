@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "libop/base/text.h"
+#include "libop/events/catalog.h"
+#include "libop/format/sample_file.h"
+#include "oprofiled/recorder.h"
+#include "oprofiled/source/xen/xenoprof_counter.h"
+#include "oprofiled/source/xen/xenoprof_source.h"
+#include "tests/support/fake_xen.h"
+#include "tests/support/guest_sink.h"
+#include "tests/support/scratch.h"
+
+namespace op {
+namespace {
+
+using ::testing::Contains;
+using testing::ErrorOf;
+using ::testing::HasSubstr;
+using ::testing::Optional;
+using xenoprof::Counter;
+using xenoprof::Op;
+
+// The counters of a Skylake, which the emulator lacks, behind xenoprof's states.
+class FakeXenoprof final : public testing::FakeXen {
+ public:
+  enum class State { kIdle, kInitialised, kReserved, kReady, kProfiling };
+
+  int CallXenoprof(int operation, std::span<std::byte> argument) override {
+    const auto op = static_cast<Op>(operation);
+    if (op == failing) return EBUSY;
+    if (op == Op::kInit) {
+      EXPECT_LE(state, State::kInitialised) << "this would break xenoprof until a reboot";
+      Store(argument, 0, xenoprof::Init{4, 1, {"i386/arch_perfmon"}});
+      state = State::kInitialised;
+    } else if (op == Op::kGetBuffer) {
+      Store(argument, 0, xenoprof::Rings{0, 1, kGuestPageSize, 0});
+    } else if (op == Op::kSetPassive) {
+      const auto domain = Load<std::uint16_t>(argument, 0);
+      Store(argument, 0, xenoprof::Passive{domain, 0, 1, kGuestPageSize, domain * kGuestPageSize});
+    } else if (op == Op::kCounter) {
+      counters[Load<Counter>(argument, 0).index] = Load<Counter>(argument, 0);
+    }
+    return Step(op);
+  }
+  int MapOwnFrames(std::uint64_t first, std::size_t /*count*/,
+                   std::span<std::byte>& mapping) override {
+    mapping = RingOf(first);
+    ++mappings;
+    return 0;
+  }
+  void Unmap(std::span<std::byte> /*mapping*/) override { --mappings; }
+
+  void Overflow(std::uint32_t domain, const xenoprof::Entry& entry, unsigned times) {
+    const std::span<std::byte> ring = RingOf(domain);
+    auto header = Load<xenoprof::RingHeader>(ring, 0);
+    constexpr std::uint32_t kSize = (kGuestPageSize - sizeof header) / sizeof entry;
+    for (; times != 0; --times) {
+      if ((header.head + 1) % kSize == header.tail) {
+        ++header.lost_samples;
+        continue;
+      }
+      Store(ring, sizeof header + header.head * sizeof entry, entry);
+      header.head = (header.head + 1) % kSize;
+    }
+    Store(ring, 0, header);
+  }
+
+  State state = State::kIdle;
+  std::optional<Op> failing;
+  std::map<std::uint32_t, Counter> counters;
+  int mappings = 0;
+
+ private:
+  int Step(Op op) {
+    const auto move = [&](bool allowed, State next) {
+      if (allowed) state = next;
+      return allowed ? 0 : EPERM;
+    };
+    if (op == Op::kReserveCounters) return move(state == State::kInitialised, State::kReserved);
+    if (op == Op::kSetupEvents) return move(state == State::kReserved, State::kReady);
+    if (op == Op::kStart) return move(state == State::kReady, State::kProfiling);
+    if (op == Op::kStop) return move(state == State::kProfiling, State::kReady);
+    if (op == Op::kShutdown) return move(state == State::kInitialised, State::kIdle);
+    if (op != Op::kReleaseCounters) return 0;
+    return move(state == State::kReserved || state == State::kReady, State::kInitialised);
+  }
+  std::span<std::byte> RingOf(std::uint64_t domain) {
+    return std::as_writable_bytes(std::span(rings_[domain]));
+  }
+
+  std::map<std::uint64_t, GuestPage> rings_;
+};
+
+void Ignore(const std::string& /*notice*/) {}
+
+std::vector<Event> OnSkylake(const std::vector<std::string>& specs) {
+  return EventCatalog::ForCpuType("i386/skylake").Resolve(specs, 0, Ignore);
+}
+
+class Xenoprof : public ::testing::Test {
+ protected:
+  Xenoprof() { xen_.guests[2] = {.name = "web"}; }
+
+  std::unique_ptr<XenoprofSource> Open(const std::vector<Event>& events) {
+    XenoprofConfig config{.guests = ParseGuestList("all", ""), .lock_folder = dir_.path()};
+    for (std::uint32_t index = 0; index < events.size(); ++index)
+      config.events[index] = events[index];
+    return std::make_unique<XenoprofSource>(std::move(owned_), config, Ignore);
+  }
+
+  testing::ScratchDir dir_;
+  std::unique_ptr<FakeXenoprof> owned_ = std::make_unique<FakeXenoprof>();
+  FakeXenoprof& xen_ = *owned_;
+};
+
+TEST_F(Xenoprof, CountsCyclesInstructionsAndL3HitsAndMissesForEachDomain) {
+  const std::vector<Event> events =
+      OnSkylake({"cycles:1000000", "instructions:2000000", "l3-hits:30000", "l3-misses:40000"});
+  const Machine machine{.is_dom0 = true, .xen_cpu_type = "i386/skylake"};
+  const Recording recording{
+      .session_dir = dir_.path(),
+      .plan = ChooseSources(machine, {events, true, true, {}, std::nullopt}),
+      .kernel = {.no_vmlinux = true},
+      .xen_image =
+          dir_.Write("map", "ffff82d040200000 T _stext\nffff82d040300000 T _etext\n").string()};
+  Sources sources;
+  sources.push_back(Open(events));
+  Recorder recorder(recording, machine, std::move(sources), Ignore);
+  recorder.Start();
+
+  const std::vector<std::array<std::uint32_t, 3>> setups = {
+      {0x3c, 0x00, 1000000}, {0xc0, 0x00, 2000000}, {0xd1, 0x04, 30000}, {0xd1, 0x20, 40000}};
+  for (std::uint8_t index = 0; index < 4; ++index) {
+    const auto [code, mask, count] = setups[index];
+    const auto counter = static_cast<std::uint8_t>(events[index].counter);
+    EXPECT_EQ(xen_.counters.at(counter), (Counter{counter, count, 1, code, 0, 1, 1, mask}));
+    xen_.Overflow(2, {0x400000, 0, counter}, 80u >> index);
+  }
+  // One address in each mode, in the guest and in dom0.
+  const auto cycles = static_cast<std::uint8_t>(events[0].counter);
+  for (const std::uint32_t domain : {0u, 2u}) {
+    for (std::uint8_t mode = 0; mode < 3; ++mode)
+      xen_.Overflow(domain, {0xffff82d040200010, mode, cycles}, 1);
+    xen_.Overflow(domain, {0x10, 2, cycles}, 3);
+  }
+  recorder.Stop();
+
+  std::map<std::string, std::uint64_t> totals;
+  for (const auto& entry :
+       fs::recursive_directory_iterator(dir_.path() / "samples/current/{kern}")) {
+    if (!fs::is_regular_file(entry)) continue;
+    const std::string row = entry.path().parent_path().filename().string();
+    const std::string event(Split(entry.path().filename().native(), '.').front());
+    for (const SampleNode& node : ReadSampleFile(entry).nodes)
+      totals[fmt::format("{} {}", row, event)] += node.count;
+  }
+  const std::map<std::string, std::uint64_t> expected = {
+      {"domain2-apps cycles", 81},       {"domain2-apps instructions", 40},
+      {"domain2-apps l3-hits", 20},      {"domain2-apps l3-misses", 10},
+      {"domain2-kernel cycles", 1},      {"domain2-xen cycles", 1},
+      {"domain2-xen-unknown cycles", 3}, {"domain0-apps cycles", 1},
+      {"no-vmlinux cycles", 1},          {"xen-syms cycles", 1},
+      {"xen-unknown cycles", 3}};
+  EXPECT_EQ(totals, expected);
+  EXPECT_EQ(xen_.state, FakeXenoprof::State::kIdle);
+  EXPECT_EQ(xen_.mappings, 0);
+}
+
+TEST_F(Xenoprof, CountsOnlyTheLossesOfItsOwnTime) {
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
+  testing::GuestSink sink;
+  for (int run = 0; run < 2; ++run) {
+    source->Start(sink);
+    xen_.Overflow(2, {}, 300);
+    source->Stop();
+    source->Drain(sink, SampleSource::Drained::kRoutinely);
+  }
+  std::uint64_t lost = 0;
+  for (const Loss& loss : sink.losses) lost += loss.amount.samples;
+  EXPECT_GT(lost, 0u);
+  EXPECT_EQ(sink.samples.size() + lost, 600u);
+}
+
+TEST_F(Xenoprof, NamesTheGuestsPastXensLimit) {
+  for (std::uint32_t id = 3; id <= 27; ++id) xen_.guests[id] = {.name = "g"};
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
+  testing::GuestSink sink;
+  source->Start(sink);
+  EXPECT_EQ(xen_.mappings, 26);
+  EXPECT_THAT(source->Warnings(),
+              Contains("Passive domain 27 (g) gave no sample: xenoprof takes only 25 guests."));
+}
+
+TEST_F(Xenoprof, LeavesXenIdleAfterACrashAndAfterAFailureAtAnyStep) {
+  const Event cycles = OnSkylake({"cycles"}).front();
+  xen_.state = FakeXenoprof::State::kProfiling;
+  EXPECT_THAT(TryXenoprof(xen_, dir_.path(), cycles), Optional(HasSubstr("no interrupts")));
+  for (const Op op : {Op::kInit, Op::kGetBuffer, Op::kReserveCounters, Op::kCounter,
+                      Op::kSetupEvents, Op::kEnableVirq, Op::kStart}) {
+    xen_.failing = op;
+    EXPECT_THAT(TryXenoprof(xen_, dir_.path(), cycles), Optional(HasSubstr("refused operation")));
+    EXPECT_EQ(xen_.state, FakeXenoprof::State::kIdle);
+    EXPECT_EQ(xen_.mappings, 0);
+  }
+}
+
+TEST_F(Xenoprof, IsNotTouchedByASecondProfiler) {
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
+  testing::GuestSink sink;
+  source->Start(sink);
+  EXPECT_THAT(TryXenoprof(xen_, dir_.path(), OnSkylake({"cycles"}).front()),
+              Optional(HasSubstr("another profiler")));
+  EXPECT_EQ(xen_.state, FakeXenoprof::State::kProfiling);
+}
+
+TEST(XenoprofCounter, CarriesModifiersInTheMaskAndNothingElse) {
+  // cmask=1, inv
+  EXPECT_EQ(XenoprofCounterFor(OnSkylake({"UOPS_ISSUED.STALL_CYCLES"}).front()).unit_mask,
+            0x18001u);
+  const auto refusal = [](const std::string& spec) {
+    return ErrorOf([&] { XenoprofCounterFor(OnSkylake({spec}).front()); });
+  };
+  EXPECT_THAT(refusal("r40003c"), HasSubstr("control bits"));
+  EXPECT_THAT(refusal("cycles:2147483648"), HasSubstr("its count"));
+  EXPECT_THAT(refusal("INST_RETIRED.PREC_DIST"), HasSubstr("precise"));
+  EXPECT_THAT(refusal("OFFCORE_RESPONSE.DEMAND_DATA_RD.ANY_RESPONSE"), HasSubstr("extra register"));
+}
+
+}  // namespace
+}  // namespace op
