@@ -28,6 +28,20 @@ double Change(double old_share, double new_share) {
   return (new_share - old_share) / old_share * 100;
 }
 
+// An image that two archives hold is shown under one path, the old one's.
+void UseImagesOf(const SymbolProfile& profile, std::vector<Difference::Row>& rows) {
+  std::map<std::string_view, const Image*> images;
+  for (const SymbolRow& row : profile.rows) {
+    images.emplace(row.function.image->name, row.function.image);
+    images.emplace(row.function.application->name, row.function.application);
+  }
+  for (Difference::Row& row : rows) {
+    for (const Image** image : {&row.function.image, &row.function.application}) {
+      *image = images.emplace((*image)->name, *image).first->second;
+    }
+  }
+}
+
 std::string Titles(const Columns& columns) {
   const Axis axis = columns.SingleAxis();
   Words titles;
@@ -80,6 +94,7 @@ Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_pr
     if (std::fabs(changes[0]) < threshold) continue;
     difference.rows.push_back({row.function, row.counts, Presence::kBoth, std::move(changes)});
   }
+  UseImagesOf(old_profile, difference.rows);
   for (const auto& [key, row] : unpaired) {
     difference.rows.push_back({row->function, row->counts, Presence::kOnlyOld});
   }
