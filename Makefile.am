@@ -35,6 +35,7 @@ include oprofiled/local.mk
 include oprofiled/operf.mk
 include tests/local.mk
 include tests/events.mk
+include tests/opreport/local.mk
 
 # Marks bin/ as a build tree: see libop/base/installation.h.
 noinst_DATA += bin/source-tree

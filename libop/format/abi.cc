@@ -2,8 +2,8 @@
 #include "libop/format/abi.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <cmath>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -149,7 +149,7 @@ Abi ParseAbi(std::string_view text) {
 
 bool IsNativeAbi(const Abi& abi) {
   return std::ranges::any_of(
-      std::initializer_list{FileVersion::k095, FileVersion::k099, FileVersion::k14},
+      std::array{FileVersion::k095, FileVersion::k099, FileVersion::k14},
       [&](FileVersion version) { return abi == ParseAbi(FormatAbi(version)); });
 }
 

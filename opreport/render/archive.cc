@@ -50,7 +50,7 @@ class Planner {
 
   // Where a report on the archive will look. A file that was found by its build ID goes under it.
   std::string PlaceOf(const Image& image, const ElfObject& code) const {
-    const std::string found_at = locator_.WithoutPrefix(code.path());
+    std::string found_at = locator_.WithoutPrefix(code.path());
     if (image.record == nullptr) return found_at;
     const std::string recorded = NormalPath(image.record->path);
     return found_at == recorded || code.build_id().empty() ? recorded

@@ -10,7 +10,6 @@
 namespace op::report {
 namespace {
 
-using std::string_view_literals::operator""sv;
 using Histogram = std::map<std::uint64_t, std::uint64_t>;  // samples by address
 
 constexpr std::uint8_t kHistogramTag = 0, kArcTag = 1;
@@ -84,7 +83,7 @@ void WriteHistogram(const Histogram& histogram, GmonWriter& gmon) {
   gmon.Number<std::uint32_t>(end - first);
   // One count is one "sample", abbreviated "1": they are not seconds.
   gmon.Number<std::uint32_t>(1);
-  gmon.Text("samples\0\0\0\0\0\0\0\0"sv);
+  gmon.Text(fmt::format("samples{}", std::string(8, '\0')));
   gmon.Text("1");
   auto entry = histogram.begin();
   for (std::uint64_t bin = first; bin < end; ++bin) {

@@ -11,6 +11,7 @@
 #include <boost/filesystem/operations.hpp>
 
 #include "libop/base/error.h"
+#include "libop/base/text.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -37,9 +38,16 @@ OutputTree::OutputTree(const std::string& folder) : root_(OpenRoot(folder)) {}
 void OutputTree::Replace(const std::string& path, const Make& make) const {
   const std::string inside = NormalPath('/' + path);
   const std::string parent = DirName(inside);
-  const Directory folder = root_.Subdirectory(parent.substr(1), Directory::Missing::kCreate);
-  if (!(RealPath(folder.path().string()) + '/').starts_with(root_.path().string() + '/')) {
-    throw Error(folder.path().string() + " leads out of the output directory", "remove the link");
+  Directory folder = root_.Subdirectory("", Directory::Missing::kFail);
+  for (const std::string_view part : Split(parent, '/')) {
+    if (part.empty()) continue;
+    struct stat status {};
+    if (::fstatat(folder.fd(), std::string(part).c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode)) {
+      throw Error(root_.path().string() + parent + " passes through a link, which could lead out",
+                  "remove the link, or use a new output directory");
+    }
+    folder = folder.Subdirectory(part, Directory::Missing::kCreate);
   }
   const std::string temporary = ".new-" + std::to_string(::getpid());
   try {

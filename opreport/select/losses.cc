@@ -33,7 +33,7 @@ void ReportLedger(const Ledger& ledger, const Notify& notify) {
                          account.received.samples, whose, Describe(lost)));
     }
     if (const std::string incidents = Describe(account.incidents); !incidents.empty()) {
-      notify(fmt::format("warning: samples of {} may be missing; times that it met trouble ({})",
+      notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {})",
                          whose, incidents));
     }
   }
@@ -81,7 +81,8 @@ void ReportSilentGuests(const Session& session, const Manifest& manifest, const 
     const std::string prefix = fmt::format("domain{}-", domain.id);
     const auto is_its_row = [&](const Session::Entry& entry) {
       const std::string_view row = BaseName(entry.path.image.name);
-      return row.starts_with(prefix) && row.ends_with(domain.suffix);
+      const std::string_view suffix = row.substr(std::min(row.find('@'), row.size()));
+      return row.starts_with(prefix) && suffix == domain.suffix;
     };
     if (std::ranges::none_of(session.entries(), is_its_row)) {
       notify(fmt::format("warning: domain {}{} ({}) was profiled but gave no sample", domain.id,

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "libop/base/text.h"
+#include "libop/events/event_spec.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -68,7 +68,8 @@ SpecMatcher::SpecMatcher(const ProfileSpec& spec, const ImageTable& images, cons
   for (const std::string& wanted : spec.events) {
     const bool exact = event_names.contains(wanted);
     for (const std::string& name : event_names) {
-      if (exact ? name == wanted : EqualsIgnoringCase(name, wanted)) events_.insert(name);
+      if (exact ? name == wanted : FoldEventName(name) == FoldEventName(wanted))
+        events_.insert(name);
     }
   }
 }
