@@ -9,12 +9,14 @@ libop_libop_a_SOURCES = \
 	libop/base/installation.cc libop/base/installation.h \
 	libop/base/mapping.cc libop/base/mapping.h \
 	libop/base/program.cc libop/base/program.h \
+	libop/base/progress.cc libop/base/progress.h \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
 	libop/elf/elf_file.cc libop/elf/elf_file.h \
 	libop/elf/kernel_image.cc libop/elf/kernel_image.h \
 	libop/elf/snapshot.cc libop/elf/snapshot.h \
 	libop/elf/symbol_list.cc libop/elf/symbol_list.h \
+	libop/format/abi.cc libop/format/abi.h \
 	libop/format/sample_file.cc libop/format/sample_file.h \
 	libop/format/sample_header.cc libop/format/sample_header.h \
 	libop/format/sample_path.cc libop/format/sample_path.h \

@@ -63,6 +63,3 @@ bin_opgprof_LDADD = $(LIBREPORT)
 bin_PROGRAMS += bin/opimport
 bin_opimport_SOURCES = opreport/opimport.cc
 bin_opimport_LDADD = $(LIBREPORT)
-
-libop_libop_a_SOURCES += libop/base/progress.cc libop/base/progress.h \
-	libop/format/abi.cc libop/format/abi.h

@@ -113,7 +113,9 @@ void ElfObject::ReadSections() {
 std::unique_ptr<ElfObject> ElfObject::OpenMiniDebugInfo() const {
   const std::string_view packed = Contents(".gnu_debugdata");
   if (packed.empty()) return nullptr;
-  return std::unique_ptr<ElfObject>(new ElfObject(path_, Decompress(packed)));
+  auto embedded = std::make_unique<ElfObject>(path_, Decompress(packed));
+  embedded->memory_file_.Reset();  // only its symbols are read, and they are mapped
+  return embedded;
 }
 
 bool ElfObject::is_64_bit() const { return gelf_getclass(elf_.get()) == ELFCLASS64; }

@@ -33,6 +33,8 @@ class ElfObject {
 
   // Throws SystemError if the file cannot be read, and Error if it is not ELF.
   explicit ElfObject(const std::string& path);
+  // From bytes that stand for the file at `path`.
+  ElfObject(const std::string& path, std::string_view contents);
   // The small file of symbols that some distributions embed in stripped ones, or nullptr.
   std::unique_ptr<ElfObject> OpenMiniDebugInfo() const;
 
@@ -64,7 +66,6 @@ class ElfObject {
     void operator()(Elf* elf) const;
   };
 
-  ElfObject(const std::string& path, std::string_view contents);
   void LoadFromMemory(std::string_view contents);
   void Load(int fd);
   void ReadSections();

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "libop/elf/snapshot.h"
+#include "libop/elf/symbol_list.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -14,6 +16,8 @@ using Kind = ImageName::Kind;
 using Status = Locator::Result::Status;
 
 constexpr const char* kDebugRoot = "/usr/lib/debug";
+// OProfile 1.x's name for a kernel that it was given no image of.
+constexpr std::string_view kKallsyms = "/proc/kallsyms";
 
 void Append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -100,6 +104,7 @@ ImageFiles FileFinder::FindByName(const Image& image) {
     if (!IsBucket(image.recorded)) WarnOfAbsence(image, image.name);
     return {};
   }
+  if (image.name == kKallsyms) return {.snapshot = OpenKallsyms(image.file.path)};
   ImageFiles files{OpenOrWarn(image.target)};
   if (!files.code) return {};
   CheckTime(image, *files.code);
@@ -217,6 +222,28 @@ std::unique_ptr<ElfObject> FileFinder::OpenOrWarn(const std::string& path) {
     Warn(fmt::format("{} is not in a usable binary format: {}", path, error.Describe()));
   }
   return nullptr;
+}
+
+std::unique_ptr<ElfObject> FileFinder::OpenKallsyms(const std::string& path) {
+  try {
+    std::vector<CodeSymbol> symbols = ParseSymbolList(ReadFile(path)).kernel;
+    const auto address_of = [&](const std::string& name) {
+      const auto found = std::ranges::find(symbols, name, &CodeSymbol::name);
+      if (found == symbols.end()) throw Error("it has no " + name);
+      return found->address;
+    };
+    const AddressRange text{address_of("_text"), address_of("_etext")};
+    for (CodeSymbol& symbol : symbols) symbol.address -= text.start;
+    if (path == kKallsyms) {
+      Warn(
+          "the session has no kernel symbols; those of the running kernel are right only if it "
+          "is the one that was profiled");
+    }
+    return std::make_unique<ElfObject>(path, BuildSnapshot({{0, text.size()}}, symbols));
+  } catch (const Error& error) {
+    Warn(fmt::format("{} gives no symbols: {}", path, error.Describe()));
+    return nullptr;
+  }
 }
 
 void FileFinder::CheckTime(const Image& image, const ElfObject& code) {

@@ -40,6 +40,7 @@ class FileFinder {
                                            const ElfObject* code);
   std::unique_ptr<ElfObject> Fetch(Debuginfod::Kind kind, const std::string& build_id);
   std::unique_ptr<ElfObject> OpenOrWarn(const std::string& path);
+  std::unique_ptr<ElfObject> OpenKallsyms(const std::string& path);
   void CheckTime(const Image& image, const ElfObject& code);
   void WarnOfAbsence(const Image& image, const std::string& name);
   void Warn(const std::string& text);

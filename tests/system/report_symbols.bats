@@ -171,6 +171,13 @@ warning: $PWD/script is not in a usable binary format: it is not an ELF file"
   contains "$(opannotate -a -R root /guest)" "     1 100.000 :    $(address "$KERNEL" step):"
 }
 
+@test "OProfile 1.x's samples in /proc/kallsyms count from _text" {
+  mkdir -p root/proc
+  printf 'ffffffff8100%s T %s\n' 0000 _text 0040 schedule 0080 _etext >root/proc/kallsyms
+  add /proc/kallsyms /proc/kallsyms "0x44 1" kernel=1 version=0x13
+  equals "$(rows -lw -R root)$(warnings)" "00000040 1 100.000 schedule"
+}
+
 @test "Xenoprof's guests that share a kernel stay apart, in an archive too" {
   mkdir boot
   cp "$KERNEL" boot/guest

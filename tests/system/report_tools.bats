@@ -135,12 +135,14 @@ EOF
   file=$(sample_file "$APP" "$APP")
   # The same header without its two pads.
   { head -c 28 "$file" && tail -c +33 "$file" | head -c 52 && tail -c +89 "$file"; } >foreign
-  printf 'sizeof_%s %s\n' double 8 u64 8 u32 4 odb_key_t 8 odb_index_t 4 odb_value_t 4 \
-    odb_node_nr_t 4 odb_descr_t 32 odb_node_t 16 struct_opd_header 80 >abi
-  printf 'offsetof_%s %s\n' node_key 0 node_value 8 node_next 12 descr_size 0 descr_current_size 4 >>abi
-  printf 'offsetof_header_%s %s\n' magic 0 version 4 cpu_type 8 ctr_event 12 ctr_um 16 ctr_count 20 \
-    is_kernel 24 cpu_speed 28 mtime 36 cg_to_is_kernel 44 anon_start 60 cg_to_anon_start 68 >>abi
-  echo little_endian 1 >>abi
+  {
+    printf 'sizeof_%s %s\n' double 8 u64 8 u32 4 odb_key_t 8 odb_index_t 4 odb_value_t 4 \
+      odb_node_nr_t 4 odb_descr_t 32 odb_node_t 16 struct_opd_header 80
+    printf 'offsetof_%s %s\n' node_key 0 node_value 8 node_next 12 descr_size 0 descr_current_size 4
+    printf 'offsetof_header_%s %s\n' magic 0 version 4 cpu_type 8 ctr_event 12 ctr_um 16 ctr_count 20 \
+      is_kernel 24 cpu_speed 28 mtime 36 cg_to_is_kernel 44 anon_start 60 cg_to_anon_start 68
+    echo little_endian 1
+  } >abi
 
   cp foreign "$file"
   refuses "opimport" opreport
