@@ -135,16 +135,27 @@ void AnnotateAssembly(SymbolProfile& profile, const Columns& columns, Symbolizer
   const Annotation annotation(profile.totals);
   Words arguments = request.note.objdump_arguments;
   if (request.source) arguments.insert(arguments.begin(), "-S");
+  std::size_t listed = 0;
+  std::optional<Error> failure;
   for (auto& [image, rows] : images) {
     const std::shared_ptr<Binary> binary = symbolizer.Open(*image);
     DropRowsWithoutCode(rows, *binary, feedback.notify);
     Output listing;
     listing.Write(FormatListingNote(request.note, columns));
-    if (!rows.empty()) {
-      RenderAssembly(rows, *binary->code(), arguments, annotation, feedback, listing);
+    try {
+      if (!rows.empty()) {
+        RenderAssembly(rows, *binary->code(), arguments, annotation, feedback, listing);
+        ++listed;
+      }
+    } catch (const Error& error) {
+      feedback.notify(fmt::format("warning: skipped {}: {}", image->name, error.what()));
+      failure = error;
+      continue;
     }
     tool.Write("", [&](Output& out) { out.Write(listing.text()); });
   }
+  // One file that objdump cannot read is no failure, but all of them are.
+  if (failure && listed == 0) throw Error(failure->what(), failure->remedy());
 }
 
 void Annotate(Tool& tool) {

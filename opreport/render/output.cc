@@ -2,6 +2,9 @@
 #include "opreport/render/output.h"
 
 #include <cmath>
+#include <iterator>
+
+#include <fmt/format.h>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
@@ -9,6 +12,12 @@
 #include "opreport/select/paths.h"
 
 namespace op::report {
+
+void Output::WriteFormatted(fmt::string_view format, fmt::format_args arguments) {
+  fmt::memory_buffer text;
+  fmt::vformat_to(std::back_inserter(text), format, arguments);
+  Write({text.data(), text.size()});
+}
 
 void Output::Flush() {
   if (fd_ < 0) return;

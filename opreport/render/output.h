@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <iterator>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,8 +22,7 @@ class Output {
   }
   template <typename... Arguments>
   void Print(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    fmt::format_to(std::back_inserter(pending_), format, std::forward<Arguments>(arguments)...);
-    Write("");
+    WriteFormatted(format, fmt::make_format_args(arguments...));
   }
   // Must end the work: a destructor could not report a full disk.
   void Flush();
@@ -34,6 +32,8 @@ class Output {
 
  private:
   static constexpr std::size_t kBlockSize = 1 << 16;
+
+  void WriteFormatted(fmt::string_view format, fmt::format_args arguments);
 
   int fd_ = -1;
   std::string name_;

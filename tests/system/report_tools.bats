@@ -58,6 +58,16 @@ EOF
     env PATH="$BIN" opannotate -a
 }
 
+@test "a file that objdump cannot read is named, and the others are listed" {
+  cp "$LIB" alien
+  printf '\xff\x7f' | dd of=alien bs=1 seek=18 conv=notrunc  # its machine
+  add "$PWD/alien" "$PWD/alien" "$(offset "$LIB" mix) 1"
+  add "$APP" "$APP" "$(offset "$APP" leaf) 1"
+  opannotate -a >listing 2>stderr
+  contains "$(<listing)" "leaf total:"
+  contains "$(warnings)" "skipped $PWD/alien: objdump failed"
+}
+
 @test "many symbols are listed in one pass, even those that objdump has no names for" {
   seq -f 'static int f%g(int x) { return x + 1; }' 70 >many.c
   gcc -shared -o many many.c
