@@ -48,6 +48,12 @@ Binary::Binary(std::string perf_map)
       perf_map_(std::move(perf_map)),
       symbols_(ParsePerfMap(perf_map_)) {}
 
+// A snapshot for an old reader has a .text of zeros, which is no code either.
+const ElfObject* Binary::code() const {
+  const bool is_real = layout_ != nullptr && layout_ != files_.snapshot.get();
+  return is_real && layout_->has_code() ? layout_ : nullptr;
+}
+
 // Prelinking moves a library but not its debug file, and a snapshot has an origin of its own.
 std::uint64_t Binary::ShiftFrom(const ElfObject& other) const {
   if (&other == layout_ || !text_start_) return 0;

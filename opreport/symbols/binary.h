@@ -39,7 +39,7 @@ class Binary {
   bool has_lines() const { return line_source_ != nullptr; }
   // The file that its addresses are those of, and the one with its instructions; or nullptr.
   const ElfObject* layout() const { return layout_; }
-  const ElfObject* code() const { return layout_ && layout_->has_code() ? layout_ : nullptr; }
+  const ElfObject* code() const;
 
  private:
   void ReadSymbols(const Notify& notify);

@@ -23,7 +23,7 @@ class ElfObject {
     AddressRange addresses;
     std::uint64_t file_offset = 0;
     std::size_t index = 0;
-    bool has_contents = false;  // not in a debug file or a snapshot
+    bool has_contents = false;  // not in a debug file
   };
   struct DebugLink {
     std::string name;

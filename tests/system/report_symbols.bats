@@ -154,8 +154,9 @@ warning: $PWD/script is not in a usable binary format: it is not an ELF file"
   side_file manifest "{runs: [{kernel_release: \"6.1\"}], images: [{name: \"domain3-apps\"},
     {name: \"domain3-kernel\", path: \"/guest\", snapshot: \"g\", build_id: \"$(build_id "$KERNEL")\"},
     {name: \"nic\", snapshot: \"nic\", build_id: \"$(build_id "$PROGRAMS/module.ko")\"}]}"
-  objcopy --only-keep-debug -R '.debug*' "$KERNEL" "$SESSION/meta/symbols/g"
-  cp "$SESSION"/meta/symbols/{g,nic}
+  # One has bytes in its .text, as a snapshot for OProfile 0.9.5 does.
+  objcopy --strip-debug "$KERNEL" "$SESSION/meta/symbols/g"
+  objcopy --only-keep-debug -R '.debug*' "$KERNEL" "$SESSION/meta/symbols/nic"
   equals "$(rows -l)$(warnings)" \
     $'1 33.3333 domain3-apps /domain3-apps\n1 33.3333 domain3-kernel step\n1 33.3333 nic step'
   run -0 --separate-stderr opannotate -a /guest
