@@ -22,7 +22,7 @@ std::string ReportedName(const ImageName& image) {
 }
 
 std::string_view BuildIdOf(const Manifest::Image* record) {
-  return record != nullptr ? std::string_view(record->build_id) : "";
+  return record != nullptr ? std::string_view{record->build_id} : "";
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ std::set<std::string> SessionDirsIn(const std::string& archive) {
     const std::size_t tree = std::min(path.find(kSampleTrees[0], archive.size()),
                                       path.find(kSampleTrees[1], archive.size()));
     if (tree == std::string::npos) return;
-    const std::string samples = DirName(std::string_view(path).substr(0, tree));
+    const std::string samples = DirName(std::string_view{path}.substr(0, tree));
     if (BaseName(samples) == "samples") found.insert(DirName(samples));
   };
   WalkFiles(archive, visit, [](const std::string&) {});

@@ -42,7 +42,7 @@ void ReadLines(int fd, const std::function<void(std::string_view)>& visit) {
     std::size_t start = 0;
     for (std::size_t end = 0; (end = pending.find('\n', start)) != std::string::npos;
          start = end + 1) {
-      visit(std::string_view(pending).substr(start, end - start));
+      visit(std::string_view{pending}.substr(start, end - start));
     }
     pending.erase(0, start);
   }

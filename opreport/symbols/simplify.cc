@@ -132,7 +132,7 @@ std::string WithAlias(std::string instance) {
   if (!instance.starts_with(kPrefix)) return instance;
   const std::size_t open = instance.find('<');
   const std::string name = instance.substr(kPrefix.size(), open - kPrefix.size());
-  const std::string_view argument = std::string_view(instance).substr(open);
+  const std::string_view argument = std::string_view{instance}.substr(open);
   return argument == "<char>" ? name : argument == "<wchar_t>" ? "w" + name : instance;
 }
 
