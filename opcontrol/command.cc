@@ -69,7 +69,7 @@ std::vector<Option> RunOptions(Command& command) {
       list("domain-images", "the same as --passive-images", command.passive_images),
       list("domains-images", "the same as --passive-images", command.passive_images),
       list("active-domains", "domains that profile themselves: only 0", command.active_domains),
-      {"verbose", 'V', "LIST", "show the daemon's command, and log its ledger every second",
+      {"verbose", 'V', "LIST", "show the settings, and log the ledger every second",
        [&command](std::string_view value) { command.verbose = value.empty() ? "all" : value; },
        true},
   };
@@ -96,19 +96,19 @@ void CheckCombination(const Parsed& parsed) {
   const Command& command = parsed.command;
   const std::string one_at_a_time = "call opcontrol once for each";
   if (parsed.actions.size() > 1) {
-    throw Error(fmt::format("Option \"{}\" not valid with other options", parsed.actions.back()),
+    throw Error(fmt::format("Option \"{}\" not valid with other options.", parsed.actions.back()),
                 one_at_a_time);
   }
   CheckDomains(command);
   if (parsed.setup && command.changes.empty() && command.passive_domains.empty()) {
-    throw Error("No options specified for --setup", "add a setting, such as --no-vmlinux");
+    throw Error("No options specified for --setup.", "add a setting, such as --no-vmlinux");
   }
   if (command.verbose && !command.starts_daemon()) {
     throw Error("Option --verbose may only be used with --start or --start-daemon");
   }
   if (!command.changes.empty() && !parsed.actions.empty() && !command.starts_daemon() &&
       command.action != Action::kListEvents) {
-    throw Error(fmt::format(R"(Option "--setup" not valid with "{}")", parsed.actions.back()),
+    throw Error(fmt::format(R"(Option "--setup" not valid with "{}".)", parsed.actions.back()),
                 "settings and this action cannot be combined: " + one_at_a_time);
   }
 }
@@ -132,7 +132,7 @@ std::optional<Command> ParseCommand(int argc, const char* const* argv, const Not
     const auto* const place = std::find(argv + 1, argv + argc, operand);
     const std::string_view before = place[-1];
     if (place == argv + 1 || !before.starts_with('-') || before.find('=') != std::string::npos) {
-      throw Error(fmt::format("Unknown option \"{}\"", operand), "see opcontrol --help");
+      throw Error(fmt::format("Unknown option \"{}\".", operand), "see opcontrol --help");
     }
     if (!operand.empty())
       notify(fmt::format("Ignoring \"{}\": {} takes no value.", operand, before));

@@ -22,6 +22,10 @@ using Missing = Directory::Missing;
 // Deleting a large session takes the daemon a while.
 constexpr std::chrono::seconds kPatience(120);
 
+// OProfile began each start with a line like this, and scripts count lines.
+constexpr std::string_view kAttention =
+    "ATTENTION: This is oprofile-ng, which needs no OProfile kernel driver.";
+
 void Say(std::string_view line) {
   fmt::print("{}\n", line);
   std::fflush(stdout);
@@ -84,8 +88,8 @@ void Controller::Run(const Command& command) {
 void Controller::RunAsUser(const Command& command) {
   if (command.action == Action::kDump) return Dump();
   if (command.action == Action::kStatus) return ShowStatus();
-  throw Error("Normal users are limited to either '--dump' or '--list-events', and to '--status'",
-              "run this as root");
+  throw Error("Normal users are limited to either '--dump' or '--list-events'.",
+              "they may use --status too: run all else as root");
 }
 
 std::optional<DaemonConnection> Controller::Connect() const {
@@ -130,7 +134,7 @@ void Controller::SetUp(const Command& command) {
   if (launches || !command.changes.empty()) {
     const std::string& vmlinux = settings.vmlinux;
     if (!vmlinux.empty() && vmlinux != Settings::kNone && ::access(vmlinux.c_str(), F_OK) != 0) {
-      throw Error(fmt::format("The specified vmlinux file \"{}\" doesn't exist", vmlinux),
+      throw Error(fmt::format("The specified vmlinux file \"{}\" doesn't exist.", vmlinux),
                   "give another, or --vmlinux=auto for the running kernel's own symbols");
     }
     std::vector<Event> events = CheckEvents(settings, command);
@@ -146,6 +150,7 @@ void Controller::SetUp(const Command& command) {
     Say("The profiling daemon is currently active, so changes to the configuration\n"
         "will be used the next time you restart oprofile after a --shutdown or --deinit.");
   }
+  if (was_running && command.starts_daemon()) Say(kAttention);
   if (was_running && !command.passive_domains.empty()) {
     notify_("The daemon keeps the passive domains that it started with: --shutdown ends it.");
   }
@@ -179,8 +184,12 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
 
   const std::vector<std::string> arguments = DaemonArguments(settings, events, command);
-  if (command.verbose) Say("executing " + Join(arguments, " "));
+  if (command.verbose) {
+    for (const std::string& line : ParameterLines(settings, catalog_.cpu_type())) Say(line);
+    Say("executing " + Join(arguments, " "));
+  }
   RunDaemon(arguments, notify_);
+  Say(kAttention);
   if (events.empty()) {
     notify_(fmt::format("Using the timer at {} Hz: {}.", settings.rates.timer_hz,
                         WhyNoCounters(machine_)));
@@ -194,7 +203,7 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
 void Controller::Dump() {
   if (!Ask({Verb::kDump})) {
     throw Error("Unable to complete dump of oprofile data: is the oprofile daemon running?",
-                "opcontrol --start starts it");
+                "start it with opcontrol --start");
   }
 }
 

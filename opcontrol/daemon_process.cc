@@ -111,7 +111,7 @@ void RunDaemon(const std::vector<std::string>& arguments, const Notify& notify) 
   constexpr std::string_view kPrefix = "oprofiled error: ";
   std::string_view reason = lines.empty() ? "it gave no reason" : lines.back();
   if (reason.starts_with(kPrefix)) reason.remove_prefix(kPrefix.size());
-  throw Error(fmt::format("Couldn't start oprofiled: {}", reason));
+  throw Error(fmt::format("Couldn't start oprofiled. Cause: {}", reason));
 }
 
 std::optional<Reply> EndDaemon(DaemonConnection& daemon, const Notify& notify) {

@@ -63,7 +63,7 @@ std::string ParseXenImage(Text option, Text value) {
   if (value == Settings::kNone) return value;
   std::string path = SavedPath(option, value);
   if (::access(path.c_str(), F_OK) != 0) {
-    throw Error(fmt::format("The specified XenImage file \"{}\" does not exist", value),
+    throw Error(fmt::format("The specified XenImage file \"{}\" does not exist.", value),
                 "give the xen-syms file of the hypervisor's debug package");
   }
   try {

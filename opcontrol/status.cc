@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "libop/base/text.h"
+#include "libop/session/layout.h"
 
 namespace op {
 namespace {
@@ -46,6 +46,31 @@ std::vector<std::string> StatusLines(const Settings& settings, const std::option
   add_changed("Chosen source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
   if (daemon) lines.insert(lines.end(), daemon->details.begin(), daemon->details.end());
   return lines;
+}
+
+std::vector<std::string> ParameterLines(const Settings& settings, const std::string& cpu_type) {
+  const SessionDirPaths paths{settings.session_dir};
+  const auto size = [](std::uint32_t value) {
+    return value != 0 ? std::to_string(value) : "default value";
+  };
+  return {"Parameters used:",
+          "SESSION_DIR " + settings.session_dir,
+          "LOCK_FILE " + paths.lock().string(),
+          "SAMPLES_DIR " + paths.samples().string(),
+          "CURRENT_SAMPLES_DIR " + paths.current().root.string(),
+          "CPUTYPE " + cpu_type,
+          "BUF_SIZE " + size(settings.buffers.total),
+          "BUF_WATERSHED " + size(settings.buffers.watershed),
+          "CPU_BUF_SIZE " + size(settings.buffers.per_cpu),
+          fmt::format("SEPARATE_LIB {:d}", settings.separate.library),
+          fmt::format("SEPARATE_KERNEL {:d}", settings.separate.kernel),
+          fmt::format("SEPARATE_THREAD {:d}", settings.separate.thread),
+          fmt::format("SEPARATE_CPU {:d}", settings.separate.cpu),
+          fmt::format("CALLGRAPH {}", settings.callgraph_depth),
+          "VMLINUX " + settings.vmlinux,
+          "KERNEL_RANGE " + settings.kernel_range,
+          "XENIMAGE " + settings.xen_image,
+          "XEN_RANGE " + settings.xen_range};
 }
 
 }  // namespace op

@@ -13,4 +13,7 @@ namespace op {
 // The output of --status. Lines that OProfile lacked come last, and only where they apply.
 std::vector<std::string> StatusLines(const Settings& settings, const std::optional<Reply>& daemon);
 
+// What --verbose shows before the daemon starts.
+std::vector<std::string> ParameterLines(const Settings& settings, const std::string& cpu_type);
+
 }  // namespace op

@@ -59,7 +59,7 @@ std::optional<std::vector<std::string>> CommandLine::Parse(int argc,
   for (int code; (code = poptGetNextOpt(context.get())) != -1;) {
     if (code < 0) {
       const char* const word = poptBadOption(context.get(), POPT_BADOPTION_NOALIAS);
-      throw Error(code == POPT_ERROR_BADOPT ? fmt::format("Unknown option \"{}\"", word)
+      throw Error(code == POPT_ERROR_BADOPT ? fmt::format("Unknown option \"{}\".", word)
                                             : fmt::format("{}: {}", word, poptStrerror(code)),
                   fmt::format("see {} --help", program));
     }

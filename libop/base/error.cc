@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/base/error.h"
 
+#include <cctype>
 #include <system_error>
 
 namespace op {
 
 std::string Error::Describe() const {
-  return remedy_.empty() ? std::string(what()) : std::string(what()) + "; " + remedy_;
+  std::string line = what();
+  if (remedy_.empty()) return line;
+  // Some of OProfile's messages, which scripts look for, are whole sentences.
+  if (!line.ends_with('.') && !line.ends_with('?')) return line + "; " + remedy_;
+  const std::size_t remedy = line.append(" ").size();
+  line += remedy_;
+  line[remedy] = static_cast<char>(std::toupper(static_cast<unsigned char>(line[remedy])));
+  return line;
 }
 
 SystemError::SystemError(int cause, const std::string& action, std::string remedy)

@@ -52,7 +52,7 @@ GuestList ParseGuestList(std::string_view domains, std::string_view images) {
   }
   if (entries.empty() ? !list.images.empty() || !by_position.empty()
                       : !by_position.empty() && by_position.size() != entries.size()) {
-    throw Error("# of passive domains and # of passive images doesn't match",
+    throw Error("# of passive domains and # of passive images doesn't match.",
                 "give one image for each entry of --passive-domains, or write GUEST=FILE");
   }
   for (std::size_t index = 0; index < by_position.size(); ++index) {

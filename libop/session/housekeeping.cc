@@ -62,7 +62,7 @@ std::string NothingToSave(const fs::path& session_dir) {
 
 void CheckSessionName(const std::string& name) {
   if (name.find('/') != std::string::npos || name == "." || name == "..") {
-    throw Error(fmt::format("Argument for --save, {}, cannot change directory", name),
+    throw Error(fmt::format("Argument for --save, {}, cannot change directory.", name),
                 "give a plain name");
   }
   CheckedText("--save", name);

@@ -40,7 +40,7 @@ std::uint32_t ParseSetting(std::string_view option, std::string_view value, Limi
   RequireValue(option, value);
   const auto number = ParseNumber<std::uint32_t>(value, 0);
   if (!number || *number < limits.least || *number > limits.most) {
-    throw Error(fmt::format("Argument for {}, {}, is not a valid number", option, value),
+    throw Error(fmt::format("Argument for {}, {}, is not a valid number.", option, value),
                 fmt::format("give one from {} to {}", limits.least, limits.most));
   }
   return *number;
@@ -54,7 +54,7 @@ std::string CheckedText(std::string_view option, std::string_view value) {
     return byte >= 0x80 || std::isalnum(byte) != 0 || kPunctuation.find(c) != std::string::npos;
   });
   if (!plain) {
-    throw Error(fmt::format("Argument for {}, {}, is not valid argument", option, value),
+    throw Error(fmt::format("Argument for {}, {}, is not valid argument.", option, value),
                 fmt::format("use only letters, digits and \"{}\"", kPunctuation));
   }
   return std::string(value);

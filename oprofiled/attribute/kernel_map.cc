@@ -75,7 +75,7 @@ std::optional<std::uint64_t> KernelMap::RunningTextStart() const {
 bool KernelMap::UseVmlinux(const KernelChoice& choice, const Notify& notify) {
   struct stat status {};
   if (::stat(choice.vmlinux.c_str(), &status) != 0) {
-    throw Error(fmt::format("The specified vmlinux file \"{}\" doesn't exist", choice.vmlinux),
+    throw Error(fmt::format("The specified vmlinux file \"{}\" doesn't exist.", choice.vmlinux),
                 "give another, or --vmlinux=auto for the running kernel's own symbols");
   }
   const std::optional<ElfFile> elf = ElfFile::Open(OpenRegularFile(choice.vmlinux));

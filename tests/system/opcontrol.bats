@@ -22,14 +22,15 @@ refused() {
 
 @test "a life cycle prints what OProfile printed" {
   run -0 --separate-stderr opcontrol --start-daemon --no-vmlinux --event=TIMER
-  equals "$output" "Using 2.6+ OProfile kernel interface.
+  [[ ${lines[0]} == "ATTENTION: "* ]]
+  equals "${output#*$'\n'}" "Using 2.6+ OProfile kernel interface.
 Using log file $SESSION_DIR/samples/oprofiled.log
 Daemon started."
   local pid
   pid=$(daemon_pid)
   equals "$(cat "/proc/$pid/comm")" oprofiled
   equals "$(opcontrol --status | head -n 1)" "Daemon paused: pid $pid"
-  equals "$(opcontrol -s)" "Profiler running."
+  equals "$(opcontrol -s | tail -n +2)" "Profiler running."
   equals "$(opcontrol --status | head -n 1)" "Daemon running: pid $pid"
   equals "$(opcontrol -d)" ""
   equals "$(opcontrol --reset)" "Signalling daemon... done"
@@ -78,6 +79,13 @@ CPU buffer size: 4096"
   [[ ! -e ${DAEMONRC}_new ]]
 }
 
+@test "--verbose shows the settings, and has the daemon log its ledger" {
+  run -0 opcontrol --start --no-vmlinux -V --buffer-size=9000
+  contains "$output" $'BUF_SIZE 9000\nBUF_WATERSHED default value'
+  contains "$output" "executing oprofiled --session-dir=$SESSION_DIR"
+  eventually grep -q '^Nr. samples received' "$SESSION_DIR/samples/oprofiled.log"
+}
+
 @test "teardown is harmless when nothing runs" {
   local action
   for action in --reset --deinit --init --reset --deinit --deinit; do
@@ -107,7 +115,7 @@ CPU buffer size: 4096"
 
 @test "bad input gets one line, and changes nothing" {
   opcontrol --no-vmlinux --separate=lib
-  refused 'Unknown option "--strat"' --strat
+  refused 'Unknown option "--strat". See opcontrol --help' --strat
   refused 'Unknown option "start"' start
   refused "NO_SUCH_EVENT" --start --separate=cpu --event=NO_SUCH_EVENT:6000
   refused "invalid --separate= argument: process" --separate=process
@@ -125,7 +133,7 @@ CPU buffer size: 4096"
   refused "cannot change directory" --save=../x
   refused "can only be used with option \"--start-daemon\" or \"--start\"." --domains=1
   refused "can only be used with option \"-start-daemon\"." --start --active-domains=0
-  refused "# of passive domains and # of passive images doesn't match" \
+  refused "# of passive domains and # of passive images doesn't match." \
     --start --passive-domains=1,2 --domains-images=/boot/a
   refused "domain 0 cannot be a passive domain" --start --passive-domains=0
   refused "domain" --start --separate=cpu --passive-domains=no-such-guest
@@ -179,7 +187,7 @@ CPU buffer size: 4096"
   as_user opreport -l | grep -q vmlinux
   contains "$(as_user opreport)" split
   run -1 as_user opcontrol --shutdown
-  contains "$output" "run this as root"
+  contains "$output" "run all else as root"
   run -1 as_user oprofiled --session-dir=/tmp
   contains "$output" "only root"
   contains "$(opcontrol --status)" "Daemon running"
@@ -194,7 +202,7 @@ CPU buffer size: 4096"
   [[ ! -e other ]]
   run -1 env OPROFILE_ROOT="$PWD/second" opcontrol --start --session-dir="$SESSION_DIR"
   contains "$output" "another profiler is recording into"
-  equals "$(opcontrol --start)" "Profiler running."
+  equals "$(opcontrol --start | tail -n +2)" "Profiler running."
   equals "$(daemon_pid)" "$pid"
 }
 
