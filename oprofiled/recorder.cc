@@ -49,9 +49,14 @@ void Recorder::Start() {
   if (std::exchange(sampling_, true)) return;
   store_.StartClock();
   next_flush_ = Clock::now() + kFlushInterval;
-  for (const auto& source : sources_) {
-    attributor_.BeginDrain(source->name());
-    source->Start(attributor_);
+  try {
+    for (const auto& source : sources_) {
+      attributor_.BeginDrain(source->name());
+      source->Start(attributor_);
+    }
+  } catch (const Error&) {
+    Stop();
+    throw;
   }
 }
 

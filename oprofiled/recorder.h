@@ -21,6 +21,7 @@ class Recorder {
            const Notify& notify);
 
   bool is_sampling() const { return sampling_; }
+  // Throws Error, and stays stopped, if any source cannot start.
   void Start();
   // Flushes too. Returns what the user should know about the stretch that has ended.
   std::vector<std::string> Stop();

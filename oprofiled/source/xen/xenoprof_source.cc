@@ -117,6 +117,8 @@ void XenoprofSource::Drain(SampleSink& sink, Drained how) {
     Arm();
     sink.OnIncident("xenoprof-rearmed", kHost);
   } catch (const Error&) {
+    DrainRings(sink);
+    session_.reset();
     sink.OnIncident("xenoprof-failed", kHost);  // the next check tries again
   }
 }

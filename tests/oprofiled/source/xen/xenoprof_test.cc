@@ -208,6 +208,17 @@ TEST_F(Xenoprof, LeavesXenIdleAfterACrashAndAfterAFailureAtAnyStep) {
   }
 }
 
+TEST_F(Xenoprof, LeavesTheRecorderStoppedIfItCannotStart) {
+  Sources sources;
+  sources.push_back(Open(OnSkylake({"cycles"})));
+  Recorder recorder({.session_dir = dir_.path(), .plan = {{{}}}, .kernel = {.no_vmlinux = true}},
+                    {.cpu_type = "timer"}, std::move(sources), Ignore);
+  xen_.failing = Op::kStart;
+  EXPECT_THAT(ErrorOf([&] { recorder.Start(); }), HasSubstr("refused operation"));
+  EXPECT_FALSE(recorder.is_sampling());
+  EXPECT_EQ(xen_.state, FakeXenoprof::State::kIdle);
+}
+
 TEST_F(Xenoprof, IsNotTouchedByASecondProfiler) {
   const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
   testing::GuestSink sink;
