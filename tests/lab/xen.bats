@@ -47,7 +47,7 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   lab run 'xl pause pv; opcontrol --start'
   before=$(cpu_time pv)
   lab run 'xl unpause pv'
-  await_observations 300 pv
+  await_observations 600 pv
   run -0 --separate-stderr lab run 'xl pause pv; opcontrol --stop'
   after=$(cpu_time pv)
   lab run 'xl unpause pv'
