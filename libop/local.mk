@@ -38,3 +38,7 @@ libop_libop_a_SOURCES = \
 	libop/session/timeline.cc libop/session/timeline.h
 
 LIBOP = libop/libop.a $(POPT_LIBS) $(FMT_LIBS) $(LIBELF_LIBS) $(BOOST_LIBS)
+
+# It holds the configured folders.
+installation_object = libop/base/installation.$(OBJEXT)
+$(installation_object): Makefile

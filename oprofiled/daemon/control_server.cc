@@ -57,8 +57,8 @@ void ControlServer::Serve(const Handler& handle) {
     if (size < 0 && errno == EAGAIN) continue;
     auto request = DecodeRequest({message.data(), size > 0 ? static_cast<std::size_t>(size) : 0});
     if (request && audience_ == Audience::kEveryone) request->argument.clear();
-    if (request) asking.emplace(Encode(*request), std::move(client));
-    client.Reset();
+    UniqueFd done = std::exchange(client, {});
+    if (request) asking.emplace(Encode(*request), std::move(done));
     was_busy = true;
   }
   std::erase_if(clients_, [](const UniqueFd& client) { return !client; });

@@ -34,7 +34,7 @@ nanoseconds PauseAfterRound(const Rates& rates, nanoseconds spent, double random
   return std::chrono::duration_cast<nanoseconds>(std::max(by_rate, by_budget) * (0.5 + random));
 }
 
-PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, Notify notify)
+PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify)
     : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify) {}
 
 PollSource::~PollSource() { StopThread(); }

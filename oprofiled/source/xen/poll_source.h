@@ -34,7 +34,7 @@ std::chrono::nanoseconds PauseAfterRound(const Rates& rates, std::chrono::nanose
 class PollSource final : public SampleSource {
  public:
   // Throws Error if a listed guest does not exist.
-  PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, Notify notify);
+  PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify);
   ~PollSource() override;
 
   std::string_view name() const override { return "poll"; }
