@@ -182,7 +182,7 @@ int Count(const Request& request) {
                              : request.separate_thread ? Rows::kByThread
                                                        : Rows::kByEvent,
                      .brief = request.brief};
-  const EventCatalog catalog = EventCatalog::ForCpuType(EffectiveCpuType());
+  const EventCatalog catalog = EventCatalog::ForCpuType(ProbeMachine().cpu_type);
   report.events = Specs(request, catalog);
   const std::vector<Event> events = Resolve(request, report.events, catalog);
 

@@ -24,8 +24,6 @@ bool ProbeDom0() {
          ReadLine("/proc/xen/capabilities").find("control_d") != std::string::npos;
 }
 
-}  // namespace
-
 // A core PMU is called "cpu", or lists the CPUs that it serves (hybrid x86, Arm).
 bool ProbePmu() {
   boost::system::error_code ignored;
@@ -38,7 +36,7 @@ bool ProbePmu() {
   return false;
 }
 
-std::string EffectiveCpuType() { return ProbeMachine().cpu_type; }
+}  // namespace
 
 Machine ProbeMachine() {
   const CpuIdentity cpu = ReadCpuIdentity();

@@ -24,7 +24,4 @@ struct Machine {
 
 Machine ProbeMachine();
 
-bool ProbePmu();
-std::string EffectiveCpuType();
-
 }  // namespace op
