@@ -12,6 +12,7 @@ libop_libop_a_SOURCES = \
 	libop/base/progress.cc libop/base/progress.h \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
+	libop/base/utf8.cc libop/base/utf8.h \
 	libop/elf/elf_file.cc libop/elf/elf_file.h \
 	libop/elf/kernel_image.cc libop/elf/kernel_image.h \
 	libop/elf/snapshot.cc libop/elf/snapshot.h \
@@ -23,6 +24,7 @@ libop_libop_a_SOURCES = \
 	libop/format/sample_table.cc libop/format/sample_table.h \
 	libop/platform/machine.cc libop/platform/machine.h \
 	libop/platform/source_choice.cc libop/platform/source_choice.h \
+	libop/session/access.cc libop/session/access.h \
 	libop/session/control.cc libop/session/control.h \
 	libop/session/daemonrc.cc libop/session/daemonrc.h \
 	libop/session/guest_list.cc libop/session/guest_list.h \
@@ -35,7 +37,9 @@ libop_libop_a_SOURCES = \
 	libop/session/side_file.cc libop/session/side_file.h \
 	libop/session/stack_table.cc libop/session/stack_table.h \
 	libop/session/system_paths.h \
-	libop/session/timeline.cc libop/session/timeline.h
+	libop/session/task_counts.cc libop/session/task_counts.h \
+	libop/session/timeline.cc libop/session/timeline.h \
+	libop/table/table.cc libop/table/table.h
 
 LIBOP = libop/libop.a $(POPT_LIBS) $(FMT_LIBS) $(LIBELF_LIBS) $(BOOST_LIBS)
 

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += oprofiled/librecorder.a
 oprofiled_librecorder_a_SOURCES = \
 	oprofiled/attribute/attributor.cc oprofiled/attribute/attributor.h \
+	oprofiled/attribute/backends.cc oprofiled/attribute/backends.h \
 	oprofiled/attribute/guest_map.cc oprofiled/attribute/guest_map.h \
 	oprofiled/attribute/kernel_map.cc oprofiled/attribute/kernel_map.h \
 	oprofiled/attribute/mapped_file.cc oprofiled/attribute/mapped_file.h \
@@ -35,6 +36,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/xen/xenoprof_session.cc oprofiled/source/xen/xenoprof_session.h \
 	oprofiled/source/xen/xenoprof_source.cc oprofiled/source/xen/xenoprof_source.h \
 	oprofiled/store/batch.cc oprofiled/store/batch.h \
+	oprofiled/store/breakdowns.cc oprofiled/store/breakdowns.h \
 	oprofiled/store/image.h \
 	oprofiled/store/jit_maps.cc oprofiled/store/jit_maps.h \
 	oprofiled/store/journals.cc oprofiled/store/journals.h \

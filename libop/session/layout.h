@@ -19,6 +19,13 @@ struct SessionPaths {
   fs::path ledger() const { return meta() / "ledger.json"; }
   fs::path stacks() const { return meta() / "stacks"; }
   fs::path timeline() const { return meta() / "timeline"; }
+  // A timeline of that part of the host's samples which was work for a guest, by that guest.
+  fs::path backends() const { return meta() / "backends"; }
+  fs::path host_tasks() const { return meta() / "tasks"; }
+  fs::path guest_tasks() const { return meta() / "guest-tasks"; }
+  // Each guest's own session, by its name in the ledger: "domain3", "domain3@2".
+  fs::path guests() const { return meta() / "guests"; }
+  SessionPaths guest(const std::string& label) const { return {guests() / label}; }
   fs::path symbols() const { return meta() / "symbols"; }
   // The snapshot for a [vdso] region that starts at `address`: 32-bit programs have their own.
   fs::path vdso(std::uint64_t address) const {

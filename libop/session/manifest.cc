@@ -27,15 +27,18 @@ void ConvertNames(Manifest& manifest, std::string (*convert)(std::string_view)) 
     for (std::string* name : {&image.name, &image.path, &image.snapshot}) *name = convert(*name);
   }
   for (Manifest::Domain& domain : manifest.domains) domain.name = convert(domain.name);
+  if (manifest.self) manifest.self->name = convert(manifest.self->name);
 }
 
 }  // namespace
 
 std::optional<Manifest> ReadManifest(const SessionPaths& session) {
   Manifest manifest;
-  if (!ReadSideFile(session.manifest(), [&](const nlohmann::json& json) { manifest = json; })) {
-    return std::nullopt;
-  }
+  const auto decode = [&](const nlohmann::json& json) {
+    manifest = json;
+    if (json.contains("self")) manifest.self = json["self"].get<Manifest::Domain>();
+  };
+  if (!ReadSideFile(session.manifest(), decode)) return std::nullopt;
   ConvertNames(manifest, UnescapeBytes);
   for (const Manifest::Image& image : manifest.images) {
     if (image.snapshot.find('/') != std::string::npos || image.snapshot == ".." ||
@@ -50,7 +53,9 @@ std::optional<Manifest> ReadManifest(const SessionPaths& session) {
 std::string FormatManifest(const Manifest& manifest) {
   Manifest escaped = manifest;
   ConvertNames(escaped, EscapeBytes);
-  return FormatSideFile(escaped);
+  nlohmann::json document = escaped;
+  if (escaped.self) document["self"] = *escaped.self;
+  return FormatSideFile(std::move(document));
 }
 
 }  // namespace op

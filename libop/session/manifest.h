@@ -71,6 +71,7 @@ struct Manifest {
   std::vector<Image> images;
   std::vector<Domain> domains;
   std::vector<Run> runs;
+  std::optional<Domain> self;  // the active guest that has recorded this session of its own
 
   bool operator==(const Manifest&) const = default;
 };

@@ -32,20 +32,22 @@ std::optional<TimelineEntry> ParseEntry(std::string_view line) {
   if (words.size() != 6) return std::nullopt;
   const auto time = ParseNumber<std::int64_t>(words[0]);
   const auto seconds = ParseNumber<std::uint32_t>(words[1]);
-  const auto* const layer = std::ranges::find(kLayerNames, words[3]);
+  const auto layer = ParseLayer(words[3]);
   const auto samples = ParseNumber(words[5]);
-  if (!time || *time < 0 || !seconds || layer == kLayerNames.end() || !samples) return std::nullopt;
-  return TimelineEntry{*time,
-                       *seconds,
-                       std::string(words[2]),
-                       static_cast<Layer>(layer - kLayerNames.begin()),
-                       std::string(words[4]),
+  if (!time || *time < 0 || !seconds || !layer || !samples) return std::nullopt;
+  return TimelineEntry{*time,   *seconds, std::string(words[2]), *layer, std::string(words[4]),
                        *samples};
 }
 
 }  // namespace
 
 std::string_view LayerName(Layer layer) { return kLayerNames.at(static_cast<std::size_t>(layer)); }
+
+std::optional<Layer> ParseLayer(std::string_view name) {
+  const auto* const found = std::ranges::find(kLayerNames, name);
+  if (found == kLayerNames.end()) return std::nullopt;
+  return static_cast<Layer>(found - kLayerNames.begin());
+}
 
 std::string FormatTimelineEntries(const std::vector<TimelineEntry>& entries) {
   std::string text;

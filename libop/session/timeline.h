@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@ namespace op {
 enum class Layer : std::uint8_t { kApps, kKernel, kModules, kHypervisor, kIdle };
 
 std::string_view LayerName(Layer layer);
+std::optional<Layer> ParseLayer(std::string_view name);
 
 // The samples of one event, in one layer of one domain, in a stretch of time.
 struct TimelineEntry {

@@ -82,7 +82,10 @@ void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
                                        : guest->LocateByMode(sample.mode);
   series.application = series.image = location.image;
   series.layer = layer;
-  batch_.Add(series, location.offset, sample.weight);
+  const std::uint32_t task = sample.command.empty()
+                                 ? Batch::kUnknownTask
+                                 : batch_.Enter({sample.pid, std::string(sample.command)});
+  batch_.Add(series, location.offset, sample.weight, {}, task);
 }
 
 void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
@@ -114,7 +117,26 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
   series.application = frame.application;
   series.image = frame.location.image;
   series.layer = sample.pid == 0 && sample.mode != Mode::kUser ? Layer::kIdle : frame.layer;
-  batch_.Add(series, frame.location.offset, sample.weight, stack_);
+  batch_.Add(series, frame.location.offset, sample.weight, stack_, HostTaskOf(sample));
+}
+
+std::uint32_t Attributor::HostTaskOf(const Sample& sample) {
+  if (sample.pid == kUnknownTask || sample.pid == kNoTask) return Batch::kUnknownTask;
+  // Processes outside our pid namespace have the idle task's number.
+  if (sample.pid == 0) {
+    return sample.mode == Mode::kUser ? Batch::kUnknownTask : batch_.Enter({0, "swapper"});
+  }
+  const Process& process = processes_.Identify(sample.pid);
+  Batch::Task task{sample.pid, process.command};
+  const std::uint32_t named = process.serves.value_or(0);
+  if (const GuestMap::Entry* const guest = guests_.Find(named != 0 ? named : sample.pid)) {
+    // A KVM guest's id is the pid of its VMM.
+    if (named != 0 || guest->domain->type == "kvm") task.served_guest = guest->domain;
+  } else if (!process.executable) {
+    // Anyone can start a program with any arguments, so only the kernel may name another guest.
+    task.served_id = named;
+  }
+  return batch_.Enter(std::move(task));
 }
 
 // Extends `stack_` by the callers, up to the first that is no code: without frame pointers, what
@@ -204,6 +226,10 @@ void Attributor::OnFork(std::uint32_t parent, std::uint32_t child) {
 }
 
 void Attributor::OnExec(std::uint32_t pid) { processes_.OnExec(pid); }
+
+void Attributor::OnCommand(std::uint32_t pid, std::string_view command) {
+  processes_.OnCommand(pid, command);
+}
 
 void Attributor::OnThreadExit(std::uint32_t pid) { processes_.OnThreadExit(pid); }
 

@@ -55,6 +55,7 @@ class Attributor final : public SampleSink {
   void OnMapping(std::uint32_t pid, MappedCode code) override;
   void OnFork(std::uint32_t parent, std::uint32_t child) override;
   void OnExec(std::uint32_t pid) override;
+  void OnCommand(std::uint32_t pid, std::string_view command) override;
   void OnThreadExit(std::uint32_t pid) override;
   void OnGuest(const Guest& guest) override;
   void OnGuestKernel(std::uint32_t domain, std::uint64_t address) override;
@@ -70,6 +71,7 @@ class Attributor final : public SampleSink {
   Batch::Tally& TallyFor(std::uint32_t domain);
   void AddGuestSample(const Sample& sample, Batch::Series series);
   void AddHostSample(const Sample& sample, Batch::Series series);
+  std::uint32_t HostTaskOf(const Sample& sample);
   void AddArcs(const Sample& sample, Process* process, Batch::Series series);
   Frame Locate(std::uint32_t pid, Process* process, const CallFrame& frame);
   bool IsWanted(const Frame& frame);

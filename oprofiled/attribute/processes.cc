@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "oprofiled/attribute/backends.h"
 #include "oprofiled/source/proc_maps.h"
 
 namespace op {
@@ -15,7 +16,7 @@ std::shared_ptr<Region> NewRegion(MappedCode code) {
 }
 
 Process ProcessOf(RunningProcess running) {
-  Process process;
+  Process process{.command = std::move(running.command)};
   for (MappedCode& code : running.code) {
     std::shared_ptr<Region> region = NewRegion(std::move(code));
     if (!process.executable && region->code.name == running.executable) process.executable = region;
@@ -54,7 +55,7 @@ ProcessTable::Probes ProcessTable::Probes::OfThisMachine() {
     const auto id = static_cast<pid_t>(pid);
     return id > 0 && (::getpgid(id) >= 0 || errno != ESRCH);
   };
-  return {exists, ReadProcess};
+  return {exists, ReadProcess, ReadCommand, ReadCommandLine};
 }
 
 void ProcessTable::OnProcesses(std::vector<RunningProcess> processes) {
@@ -87,6 +88,7 @@ void ProcessTable::OnFork(std::uint32_t parent, std::uint32_t child) {
   if (const Process* const original = Find(parent)) {
     process.space = original->space;
     process.executable = original->executable;
+    process.command = original->command;
   }
   processes_[child] = std::move(process);
   fates_.erase(child);
@@ -96,12 +98,34 @@ void ProcessTable::OnExec(std::uint32_t pid) {
   if (pid != 0) processes_[pid] = {.awaits_executable = true};
 }
 
+void ProcessTable::OnCommand(std::uint32_t pid, std::string_view command) {
+  if (pid == 0) return;
+  Process& process = processes_[pid];
+  process.command = command;
+  process.serves.reset();
+}
+
 // Whether that was the last thread is left to the sweep: the first may exit long before the rest.
 void ProcessTable::OnThreadExit(std::uint32_t pid) { fates_.emplace(pid, Fate::kMayHaveEnded); }
 
 Process* ProcessTable::Find(std::uint32_t pid) {
   const auto found = processes_.find(pid);
   return found != processes_.end() ? &found->second : nullptr;
+}
+
+const Process& ProcessTable::Identify(std::uint32_t pid) {
+  const auto [entry, is_new] = processes_.try_emplace(pid);
+  Process& process = entry->second;
+  if (is_new) fates_.emplace(pid, Fate::kMayHaveEnded);
+  if (process.serves) return process;
+  if (process.command.empty()) process.command = probes_.command(pid);
+  process.serves = 0;
+  if (process.command.starts_with("qemu")) {
+    process.serves = GuestOfDeviceModel(probes_.command_line(pid)).value_or(0);
+  } else if (!process.executable && !process.awaits_executable) {
+    process.serves = GuestOfKernelThread(process.command).value_or(0);
+  }
+  return process;
 }
 
 Process* ProcessTable::Reread(std::uint32_t pid, std::uint64_t address) {

@@ -45,6 +45,9 @@ struct Process {
   std::map<std::pair<std::uint64_t, std::uint64_t>, ImagePtr> anonymous;
   bool awaits_executable = false;  // the first file that an exec maps is the program
   bool was_reread = false;         // since the last sweep
+  std::string command;
+  // What ProcessTable::Identify has found: the id of the guest that it works for, or 0.
+  std::optional<std::uint32_t> serves;
 };
 
 // The host's processes, as they were at the time of the record being handled.
@@ -54,6 +57,8 @@ class ProcessTable {
   struct Probes {
     std::function<bool(std::uint32_t pid)> exists;
     std::function<std::optional<RunningProcess>(std::uint32_t pid)> read;
+    std::function<std::string(std::uint32_t pid)> command = [](std::uint32_t) { return ""; };
+    std::function<std::string(std::uint32_t pid)> command_line = command;
 
     static Probes OfThisMachine();
   };
@@ -64,9 +69,12 @@ class ProcessTable {
   void OnMapping(std::uint32_t pid, MappedCode code);
   void OnFork(std::uint32_t parent, std::uint32_t child);
   void OnExec(std::uint32_t pid);
+  void OnCommand(std::uint32_t pid, std::string_view command);
   void OnThreadExit(std::uint32_t pid);
 
   Process* Find(std::uint32_t pid);
+  // With its command and the guest that it serves. Asks /proc once for what no record has told.
+  const Process& Identify(std::uint32_t pid);
   // For an address that no record explains, as after mremap: asks /proc, at most once a sweep.
   Process* Reread(std::uint32_t pid, std::uint64_t address);
 

@@ -28,7 +28,7 @@ std::optional<RunningProcess> ReadTask(std::uint32_t pid, const fs::path& task) 
   const fs::path executable = fs::read_symlink(task / "exe", no_executable);
   if (no_executable) return std::nullopt;
   return RunningProcess{pid, executable.string(),
-                        ParseProcMaps(TryReadFile(task / "maps").value_or(""))};
+                        ParseProcMaps(TryReadFile(task / "maps").value_or("")), ReadCommand(pid)};
 }
 
 // The entries of /proc come and go while it is being listed.
@@ -52,6 +52,16 @@ std::vector<MappedCode> ParseProcMaps(std::string_view text) {
     if (std::optional<MappedCode> region = ParseLine(line)) code.push_back(std::move(*region));
   }
   return code;
+}
+
+std::string ReadCommand(std::uint32_t pid) {
+  std::string command = TryReadFile("/proc/" + std::to_string(pid) + "/comm").value_or("");
+  if (command.ends_with('\n')) command.pop_back();
+  return command;
+}
+
+std::string ReadCommandLine(std::uint32_t pid) {
+  return TryReadFile("/proc/" + std::to_string(pid) + "/cmdline").value_or("");
 }
 
 std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {

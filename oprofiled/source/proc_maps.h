@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,5 +17,9 @@ std::vector<MappedCode> ParseProcMaps(std::string_view text);
 // Nothing for a kernel thread, or for a process that is gone or may not be read.
 std::optional<RunningProcess> ReadProcess(std::uint32_t pid);
 std::vector<RunningProcess> ReadAllProcesses();
+
+// Both are empty if the process is gone.
+std::string ReadCommand(std::uint32_t pid);
+std::string ReadCommandLine(std::uint32_t pid);
 
 }  // namespace op

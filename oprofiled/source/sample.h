@@ -42,10 +42,13 @@ struct Sample {
   std::uint32_t cpu = 0;  // the physical one, where the source knows it
   std::uint32_t domain = kHost;
   std::uint32_t vcpu = 0;
-  std::uint32_t pid = 0;  // 0 for the idle task, and in guests
+  std::uint32_t pid = 0;  // 0 for the idle task
   std::uint32_t tid = 0;
   std::span<const CallFrame> callers;  // innermost first; valid only during the call
   bool address_is_known = true;        // or else only the mode is
+  // The name of the process `pid`, valid only during the call. A guest's sample without one names
+  // no process. The host's need none, as the sink follows the host's processes.
+  std::string_view command;
 };
 
 // Executable memory in a process.
@@ -66,6 +69,7 @@ struct RunningProcess {
   std::uint32_t pid = 0;
   std::string executable;
   std::vector<MappedCode> code;
+  std::string command;
 };
 
 struct Guest {
@@ -101,6 +105,8 @@ class SampleSink {
   virtual void OnMapping(std::uint32_t pid, MappedCode code) = 0;
   virtual void OnFork(std::uint32_t parent, std::uint32_t child) = 0;
   virtual void OnExec(std::uint32_t pid) = 0;
+  // The first thread of a process has a new name, by an exec or by its own choice.
+  virtual void OnCommand(std::uint32_t /*pid*/, std::string_view /*command*/) {}
   virtual void OnThreadExit(std::uint32_t pid) = 0;
 
   // Comes before anything else that names the guest's id.

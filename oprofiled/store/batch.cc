@@ -19,8 +19,15 @@ Batch::Tally& Batch::TallyFor(std::string_view source, const DomainPtr& domain) 
   return entry->second;
 }
 
+std::uint32_t Batch::Enter(Task task) {
+  const auto [entry, is_new] =
+      task_numbers_.try_emplace(std::move(task), static_cast<std::uint32_t>(tasks_.size()));
+  if (is_new) tasks_.push_back(entry->first);
+  return entry->second;
+}
+
 void Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
-                std::span<const Location> stack) {
+                std::span<const Location> stack, std::uint32_t task) {
   const auto [entry, is_new] = buckets_.try_emplace(series);
   Bucket& bucket = entry->second;
   if (is_new) {
@@ -28,13 +35,15 @@ void Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
       if (image != nullptr) bucket.images.push_back(image->shared_from_this());
     }
   }
-  bucket.hits.push_back({key, weight, static_cast<std::uint32_t>(stack.size())});
+  bucket.hits.push_back({key, weight, static_cast<std::uint32_t>(stack.size()), task});
   if (!stack.empty()) bucket.stacks.insert(bucket.stacks.end(), stack.begin(), stack.end());
   size_ += 1 + stack.size();
 }
 
 void Batch::ClearSamples() {
   buckets_.clear();
+  tasks_.resize(1);
+  task_numbers_.clear();
   size_ = 0;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "libop/session/ledger.h"
+#include "libop/session/task_counts.h"
 #include "libop/session/timeline.h"
 #include "oprofiled/store/image.h"
 
@@ -42,10 +43,24 @@ class Batch {
     std::size_t operator()(const Series& series) const noexcept;
   };
 
+  // A process that was running when samples were taken.
+  struct Task {
+    std::int64_t pid = TaskKey::kUnknown;
+    std::string command;
+    // For a task of the host that works for a guest: that guest, or only its id if it is not
+    // recorded.
+    DomainPtr served_guest;
+    std::uint32_t served_id = 0;
+
+    auto operator<=>(const Task&) const = default;
+  };
+  static constexpr std::uint32_t kUnknownTask = 0;
+
   struct Hit {
     std::uint64_t key;
     std::uint32_t weight;
     std::uint32_t stack_depth;  // its share of Bucket::stacks
+    std::uint32_t task = kUnknownTask;
   };
   struct Bucket {
     std::vector<ImagePtr> images;  // keeps the series' images alive
@@ -58,19 +73,24 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
 
   Tally& TallyFor(std::string_view source, const DomainPtr& domain);
+  // The task's number, until the samples are cleared.
+  std::uint32_t Enter(Task task);
   // `stack` starts with the sample's own place, or is empty. Its arcs must be added too.
   void Add(const Series& series, std::uint64_t key, std::uint32_t weight,
-           std::span<const Location> stack = {});
+           std::span<const Location> stack = {}, std::uint32_t task = kUnknownTask);
   void ClearSamples();
   void Clear();
 
   std::size_t size() const { return size_; }
   const auto& buckets() const { return buckets_; }
+  const Task& task(std::uint32_t number) const { return tasks_.at(number); }
   auto& tallies() { return tallies_; }
 
  private:
   std::map<std::pair<const Manifest::Domain*, std::string>, Tally> tallies_;
   std::unordered_map<Series, Bucket, HashSeries> buckets_;
+  std::vector<Task> tasks_ = std::vector<Task>(1);
+  std::map<Task, std::uint32_t> task_numbers_;
   std::size_t size_ = 0;
 };
 

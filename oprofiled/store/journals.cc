@@ -5,12 +5,14 @@
 
 #include <fmt/core.h>
 
+#include "libop/session/access.h"
 #include "libop/session/layout.h"
 
 namespace op {
 namespace {
 
 constexpr std::size_t kMaxJournalSize = std::size_t{1} << 30;
+constexpr std::size_t kLeastSlack = 64 << 10;
 
 // What a journal holds, or an empty value. A damaged one is kept under another name.
 template <typename Contents>
@@ -50,7 +52,6 @@ StackTable& StackJournal::table() {
 }
 
 void StackJournal::Write() {
-  constexpr std::size_t kLeastSlack = 64 << 10;
   if (!table_) return;
   const std::string additions = table_->FormatAdditions();
   const std::size_t room = std::exchange(may_append_, 0);
@@ -67,18 +68,42 @@ void StackJournal::Write() {
 void TimelineJournal::Write(std::int64_t now) {
   constexpr std::int64_t kSecondsBetweenRewrites = 600;
   if (unwritten_.empty()) return;
-  const std::string name = SessionPaths{}.timeline().filename().string();
   const std::int64_t until = std::exchange(append_until_, 0);
   if (now < until) {
-    Append(meta_, name, FormatTimelineEntries(unwritten_));
+    Append(meta_, name_, FormatTimelineEntries(unwritten_));
     append_until_ = until;
   } else {
     unwritten_ = Coarsen(unwritten_, now);  // bounds the memory while writes keep failing
-    std::vector<TimelineEntry> entries = ReadJournal(meta_, name, ParseTimeline, notify_);
+    std::vector<TimelineEntry> entries = ReadJournal(meta_, name_, ParseTimeline, notify_);
     entries.insert(entries.end(), unwritten_.begin(), unwritten_.end());
-    meta_.ReplaceFile(name,
+    meta_.ReplaceFile(name_,
                       std::string(kTimelineHeading) + FormatTimelineEntries(Coarsen(entries, now)));
     append_until_ = now + kSecondsBetweenRewrites;
+  }
+  unwritten_.clear();
+}
+
+void TaskJournal::Write() {
+  constexpr std::size_t kMaxEntries = 40000;
+  if (unwritten_.empty()) return;
+  // Bounds the memory while writes keep failing.
+  unwritten_ = FoldTasks(std::move(unwritten_), kMaxEntries);
+  const std::string additions = FormatTaskLines(unwritten_);
+  const std::size_t room = std::exchange(may_append_, 0);
+  if (additions.size() < room) {
+    Append(meta_, name_, additions);
+    may_append_ = room - additions.size();
+  } else {
+    TaskCounts counts = ReadJournal(meta_, name_, ParseTasks, notify_);
+    for (const auto& [key, samples] : unwritten_) counts[key] += samples;
+    const std::string all =
+        std::string(kTasksHeading) + FormatTaskLines(FoldTasks(std::move(counts), kMaxEntries));
+    if (readers_ == Readers::kAll) {
+      meta_.ReplaceFile(name_, all);
+    } else {
+      ReplaceRestrictedFile(meta_, name_, all);
+    }
+    may_append_ = std::max(all.size(), kLeastSlack);
   }
   unwritten_.clear();
 }

@@ -54,6 +54,7 @@ Manifest Continue(const std::optional<Manifest>& old, Manifest run) {
   if (!old) return run;
   Manifest manifest = *old;
   manifest.timer_hz = std::max(manifest.timer_hz, run.timer_hz);
+  if (run.self) manifest.self = run.self;
   manifest.runs.insert(manifest.runs.end(), run.runs.begin(), run.runs.end());
   for (Manifest::Event& event : run.events) {
     const auto known = std::ranges::find(manifest.events, event.stored, &Manifest::Event::stored);
@@ -96,7 +97,7 @@ SessionWriter::SessionWriter(const Directory& session_dir, RecordingInfo info, N
       written_ledger_(ledger_),
       files_(session_, meta_, notify_),
       stacks_(meta_, notify_),
-      timeline_(meta_, notify_) {
+      breakdowns_(meta_, manifest_, notify_) {
   manifest_.Write(meta_);
 }
 
@@ -122,7 +123,6 @@ std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
   // First, so that a crash leaves no sample file whose image is unrecorded.
   Attempt([&] { manifest_.Write(meta_); });
 
-  std::map<std::tuple<const Batch::Tally*, Layer, std::uint32_t>, std::uint64_t> layers;
   auto file = files.begin();
   for (const auto& entry : batch.buckets()) {
     const Batch::Series& series = entry.first;
@@ -132,9 +132,8 @@ std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
     if (series.callee != nullptr) {
       if (!written) ++account.incidents["arcs-not-written"];
     } else if (written) {
-      const Amount amount = AmountOf(bucket);
-      account.stored += amount;
-      layers[{series.tally, series.layer, series.event}] += amount.samples;
+      account.stored += AmountOf(bucket);
+      breakdowns_.Add(batch, series, bucket, info_.manifest.events[series.event].stored);
       if (!bucket.stacks.empty()) Attempt([&] { KeepStacks(series, file->path, bucket); });
     } else {
       account.lost[kWriteFailed] += AmountOf(bucket);
@@ -142,14 +141,8 @@ std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
     if (const auto moved = files_.TakeSetAsideCount()) account.incidents["file-set-aside"] += moved;
     ++file;
   }
-  for (const auto& [key, samples] : layers) {
-    const auto& [tally, layer, event] = key;
-    const Manifest::EventName& name = info_.manifest.events[event].stored;
-    timeline_.Add({time, 1, manifest_.DomainLabel(tally->domain), layer,
-                   fmt::format("{}.{}.{}", name.name, name.count, name.unit_mask), samples});
-  }
   Attempt([&] { stacks_.Write(); });
-  Attempt([&] { timeline_.Write(time); });
+  Attempt([&] { breakdowns_.Write(time); });
   Attempt([&] { Settle(batch); });
   files_.ForgetQuietFiles();
   stack_image_names_.clear();

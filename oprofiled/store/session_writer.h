@@ -11,6 +11,7 @@
 #include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
 #include "oprofiled/store/batch.h"
+#include "oprofiled/store/breakdowns.h"
 #include "oprofiled/store/journals.h"
 #include "oprofiled/store/manifest_keeper.h"
 #include "oprofiled/store/sample_files.h"
@@ -67,7 +68,7 @@ class SessionWriter {
   Ledger written_ledger_;
   SampleFiles files_;
   StackJournal stacks_;
-  TimelineJournal timeline_;
+  Breakdowns breakdowns_;
   std::map<const Image*, std::string> stack_image_names_;  // valid during one Write
   std::optional<Error> failure_;
 };

@@ -13,5 +13,7 @@ bin_opreport_test_SOURCES = \
 	tests/opreport/symbols_test.cc
 bin_opreport_test_LDADD = tests/libsupport.a $(LIBREPORT) $(GTEST_LIBS)
 
-bin_libop_test_SOURCES += tests/libop/base/progress_test.cc tests/libop/format/abi_test.cc
+bin_recorder_test_SOURCES += tests/oprofiled/attribute/tasks_test.cc
+bin_libop_test_SOURCES += tests/libop/base/progress_test.cc tests/libop/format/abi_test.cc \
+	tests/libop/table/table_test.cc
 endif

@@ -39,6 +39,15 @@ void DecodeMapping(const PerfRing::Record& record, SampleSink& sink) {
   if (code.end > code.start) sink.OnMapping(pid, std::move(code));
 }
 
+void DecodeCommand(const PerfRing::Record& record, SampleSink& sink) {
+  ByteReader reader(record.body);
+  const auto pid = reader.Read<std::uint32_t>();
+  const auto tid = reader.Read<std::uint32_t>();
+  if ((record.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) sink.OnExec(pid);
+  const std::string_view name = AsText(reader.rest());
+  if (tid == pid) sink.OnCommand(pid, name.substr(0, name.find('\0')));
+}
+
 }  // namespace
 
 std::uint64_t PerfDecoder::SampleFields(std::uint32_t callgraph_depth) {
@@ -115,9 +124,7 @@ void PerfDecoder::DecodeProcessRecord(const PerfRing::Record& record, SampleSink
       DecodeMapping(record, sink);
       break;
     case PERF_RECORD_COMM:
-      if ((record.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
-        sink.OnExec(Load<std::uint32_t>(record.body, 0));
-      }
+      DecodeCommand(record, sink);
       break;
     case PERF_RECORD_FORK:
       if (const auto task = Load<TaskRecord>(record.body, 0); task.pid != task.parent_pid) {

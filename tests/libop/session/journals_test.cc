@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "libop/session/stack_table.h"
+#include "libop/session/task_counts.h"
 #include "libop/session/timeline.h"
 #include "tests/support/scratch.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Pair;
 
 TEST(Timeline, CoarsensWithAgeAndKeepsItsTotals) {
   const auto entry = [](std::int64_t time, std::uint32_t seconds, std::uint64_t samples) {
@@ -26,6 +28,33 @@ TEST(Timeline, IgnoresATornEnd) {
   const std::string text = std::string(kTimelineHeading) + "5 1 host idle TIMER.0.0 70\n";
   EXPECT_THAT(ParseTimeline(text + "6 1 host apps TIMER.0.0 12"),
               ElementsAre(TimelineEntry{5, 1, "host", Layer::kIdle, "TIMER.0.0", 70}));
+}
+
+TEST(TaskCounts, KeepAnyCommandAddUpAndIgnoreATornEnd) {
+  const TaskKey key{"host", 7, " a b\n%41", "domain3", Layer::kKernel, "TIMER.0.0"};
+  const TaskKey unknown{.domain = "domain3", .event = "TIMER.0.0"};
+  const std::string lines = FormatTaskLines({{key, 2}, {unknown, 5}});
+  EXPECT_THAT(ParseTasks(std::string(kTasksHeading) + lines + lines + lines.substr(0, 20)),
+              ElementsAre(Pair(unknown, 10), Pair(key, 4)));
+}
+
+TEST(TaskCounts, StayBoundedInAForkStormAndKeepTheBusyAndTheTotal) {
+  const TaskKey busy{"host", 1, "make"};
+  TaskCounts counts = {{busy, 50}};
+  for (std::int64_t pid = 2; pid < 2002; ++pid) {
+    counts[{"host", pid, pid % 2 == 0 ? "cc1" : "random" + std::to_string(pid)}] = 1;
+  }
+  counts = FoldTasks(counts, 100);
+  EXPECT_LE(counts.size(), 100u);
+  EXPECT_EQ(counts.at(busy), 50u);
+  std::uint64_t total = 0;
+  std::uint64_t compiler = 0;
+  for (const auto& [key, samples] : counts) {
+    total += samples;
+    if (key.command == "cc1") compiler += samples;
+  }
+  EXPECT_EQ(total, 2050u);
+  EXPECT_EQ(compiler, 1000u);
 }
 
 TEST(StackTable, CanBeCutAnywhereAfterItsHeading) {

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libop/session/access.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <vector>
+
+#include "libop/base/error.h"
+
+namespace op {
+namespace {
+
+std::optional<gid_t> OperatorGroup() {
+  std::vector<char> members(1 << 20);
+  group entry{};
+  group* found = nullptr;
+  ::getgrnam_r(kOperatorGroup, &entry, members.data(), members.size(), &found);
+  return found != nullptr ? std::optional(entry.gr_gid) : std::nullopt;
+}
+
+}  // namespace
+
+void RestrictToOperators(int fd, const std::string& name) {
+  const std::optional<gid_t> group = OperatorGroup();
+  const bool is_shared = group && ::fchown(fd, static_cast<uid_t>(-1), *group) == 0;
+  const mode_t allowed = is_shared ? 0750 : 0700;
+  struct stat status {};
+  if (::fstat(fd, &status) != 0 ||
+      ::fchmod(fd, S_ISDIR(status.st_mode) ? allowed : allowed & 0666) != 0) {
+    const int cause = errno;
+    throw SystemError(cause, "cannot restrict access to " + name);
+  }
+}
+
+void ReplaceRestrictedFile(const Directory& folder, const std::string& name,
+                           std::string_view contents) {
+  const std::string temporary = ".restricted";
+  folder.ReplaceFile(temporary, contents, 0600);
+  RestrictToOperators(folder.OpenFile(temporary, O_RDONLY).get(), (folder.path() / name).string());
+  folder.Move(temporary, folder, name);
+}
+
+}  // namespace op

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "libop/base/directory.h"
+
+namespace op {
+
+// What runs inside a guest is for root and the members of this group to see.
+inline constexpr const char* kOperatorGroup = "oprofile";
+
+// Makes an open file or folder its owner's alone, and readable by kOperatorGroup if that exists and
+// the file can be given to it. Throws SystemError.
+void RestrictToOperators(int fd, const std::string& name);
+
+// As Directory::ReplaceFile, for such a file.
+void ReplaceRestrictedFile(const Directory& folder, const std::string& name,
+                           std::string_view contents);
+
+}  // namespace op
