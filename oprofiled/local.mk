@@ -11,6 +11,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/attribute/xen_map.cc oprofiled/attribute/xen_map.h \
 	oprofiled/guest/linux_start.cc oprofiled/guest/linux_start.h \
 	oprofiled/guest/page_tables.cc oprofiled/guest/page_tables.h \
+	oprofiled/plan.cc oprofiled/plan.h \
 	oprofiled/recorder.cc oprofiled/recorder.h \
 	oprofiled/recording.cc oprofiled/recording.h \
 	oprofiled/source/perf/channel.cc oprofiled/source/perf/channel.h \
@@ -21,6 +22,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/perf/perf_event.cc oprofiled/source/perf/perf_event.h \
 	oprofiled/source/perf/perf_source.cc oprofiled/source/perf/perf_source.h \
 	oprofiled/source/perf/records.cc oprofiled/source/perf/records.h \
+	oprofiled/source/perf/relay.h \
 	oprofiled/source/perf/ring.cc oprofiled/source/perf/ring.h \
 	oprofiled/source/perf/ring_merge.cc oprofiled/source/perf/ring_merge.h \
 	oprofiled/source/proc_maps.cc oprofiled/source/proc_maps.h \
@@ -54,7 +56,6 @@ bin_oprofiled_SOURCES = \
 	oprofiled/daemon/legacy_files.cc oprofiled/daemon/legacy_files.h \
 	oprofiled/daemon/log.cc oprofiled/daemon/log.h \
 	oprofiled/daemon/options.cc oprofiled/daemon/options.h \
-	oprofiled/daemon/plan.cc oprofiled/daemon/plan.h \
 	oprofiled/oprofiled.cc
 bin_oprofiled_LDADD = $(LIBRECORDER)
 

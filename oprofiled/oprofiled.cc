@@ -5,7 +5,7 @@
 #include "libop/base/program.h"
 #include "oprofiled/daemon/daemon.h"
 #include "oprofiled/daemon/detach.h"
-#include "oprofiled/daemon/plan.h"
+#include "oprofiled/plan.h"
 
 namespace op {
 namespace {

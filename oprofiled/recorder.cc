@@ -38,11 +38,10 @@ AttributionRules RulesOf(const Recording& recording) {
 Recorder::Recorder(const Recording& recording, const Machine& machine, Sources sources,
                    const Notify& notify)
     : sources_(std::move(sources)),
-      attributor_(
-          RulesOf(recording), KernelMap(recording.kernel, "/", notify),
-          recording.plan.uses_xenoprof ? XenMap(recording.xen_image, "/", notify) : XenMap(),
-          GuestMap(recording.guests, notify), ProcessTable(ProcessTable::Probes::OfThisMachine()),
-          batch_),
+      attributor_(RulesOf(recording), KernelMap(recording.kernel, "/", notify),
+                  recording.plan.sees_xen() ? XenMap(recording.xen_image, "/", notify) : XenMap(),
+                  GuestMap(recording.guests, notify),
+                  ProcessTable(ProcessTable::Probes::OfThisMachine()), batch_),
       store_(recording.session_dir, DescribeRecording(recording, machine, sources_), notify) {}
 
 void Recorder::Start() {

@@ -32,32 +32,30 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
   for (std::uint32_t index = 0; index < plan.events.size(); ++index) {
     const SourcePlan::Entry& entry = plan.events[index];
     if (entry.by_perf) perf.events.push_back({index, entry.event});
-    if (entry.by_xenoprof) xenoprof.events[index] = entry.event;
+    if (entry.by_xen) xenoprof.events[index] = entry.event;
     if (entry.by_poll) {
-      poll = {recording.guests, index, recording.rates, recording.buffers.total,
-              plan.uses_xenoprof};
+      poll = {recording.guests, index, recording.rates, recording.buffers.total, plan.sees_xen()};
     }
   }
 
   if (!perf.events.empty())
     sources.push_back(std::make_unique<PerfSource>(std::move(perf), notify));
-  if (plan.uses_xenoprof) {
+  if (plan.sees_xen()) {
     sources.push_back(
         std::make_unique<XenoprofSource>(LoadHypervisor(), std::move(xenoprof), notify));
   }
   if (poll)
     sources.push_back(std::make_unique<PollSource>(LoadHypervisor(), std::move(*poll), notify));
-  if (recording.callgraph_depth != 0 && (poll || plan.uses_xenoprof)) {
-    notify(plan.uses_xenoprof ? "Xenoprof's samples get no call graphs."
-                              : "Passive domains get no call graphs.");
+  if (recording.callgraph_depth != 0 && (poll || plan.sees_xen())) {
+    notify(plan.sees_xen() ? "Xenoprof's samples get no call graphs."
+                           : "Passive domains get no call graphs.");
   }
   return sources;
 }
 
 RecordingInfo DescribeRecording(const Recording& recording, const Machine& machine,
                                 const Sources& sources) {
-  const std::string& cpu_type =
-      recording.plan.uses_xenoprof ? machine.xen_cpu_type : machine.cpu_type;
+  const std::string& cpu_type = recording.plan.sees_xen() ? machine.xen_cpu_type : machine.cpu_type;
   RecordingInfo info{
       .manifest = {.file_version = std::string(FileVersionName(recording.file_version)),
                    .cpu_type = cpu_type,

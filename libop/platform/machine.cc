@@ -2,6 +2,7 @@
 #include "libop/platform/machine.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <boost/filesystem/operations.hpp>
 
@@ -11,6 +12,8 @@
 
 namespace op {
 namespace {
+
+constexpr const char* kTimerParameter = "/sys/module/oprofile/parameters/timer";
 
 std::string ReadLine(const fs::path& path) {
   return std::string(Trim(TryReadFile(path).value_or("")));
@@ -51,6 +54,24 @@ Machine ProbeMachine() {
   // Under Xen the counters are the hypervisor's.
   machine.cpu_type = machine.has_pmu && !machine.is_dom0 ? CpuTypeOf(cpu) : "timer";
   if (machine.is_dom0) machine.xen_cpu_type = CpuTypeOf(cpu);
+  machine.has_btf = ::access("/sys/kernel/btf/vmlinux", F_OK) == 0;
+  machine.has_module = ::access(kTimerParameter, F_OK) == 0;
+  if (ReadLine("/sys/hypervisor/type") == "xen") {
+    machine.xen_version =
+        ReadLine("/sys/hypervisor/version/major") + "." + ReadLine("/sys/hypervisor/version/minor");
+    machine.is_xen_pv = ReadLine("/sys/hypervisor/guest_type") == "PV";
+    machine.pmu_mode = ReadLine(kPmuModeFile);
+  }
+  return machine;
+}
+
+Machine ProbeMachineForOpcontrol() {
+  Machine machine = ProbeMachine();
+  if (ParseNumber<int>(ReadLine(kTimerParameter)).value_or(0) == 0) return machine;
+  machine.timer_is_forced = true;
+  machine.has_pmu = false;
+  machine.cpu_type = "timer";
+  machine.xen_cpu_type.clear();
   return machine;
 }
 

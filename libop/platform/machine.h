@@ -15,6 +15,14 @@ struct Machine {
   std::string kernel_release;
   std::string boot_id;
   std::string xen_cpu_type;  // in dom0, the event table for Xen's counters
+  std::string xen_version;   // empty if this is no Xen domain
+  bool is_xen_pv = false;
+  std::string pmu_mode;  // of Xen's vPMU; empty if this kernel does not know it
+  bool has_btf = false;
+  bool has_module = false;       // oprofile.ko is loaded
+  bool timer_is_forced = false;  // by its parameter timer=1, which only opcontrol obeys
+
+  bool is_xen_guest() const { return !xen_version.empty() && !is_dom0; }
 
   // For a recording of the whole machine.
   const std::string& system_cpu_type() const {
@@ -22,6 +30,10 @@ struct Machine {
   }
 };
 
+inline constexpr const char* kPmuModeFile = "/sys/hypervisor/pmu/pmu_mode";
+
 Machine ProbeMachine();
+// The same, but with no counters if the module was loaded with timer=1.
+Machine ProbeMachineForOpcontrol();
 
 }  // namespace op

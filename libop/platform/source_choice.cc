@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "libop/base/error.h"
-
 namespace op {
 namespace {
 
@@ -25,8 +23,8 @@ SourcePlan::Entry& ShareTimer(SourcePlan& plan, bool kernel, bool user) {
 void PlanEvent(SourcePlan& plan, const Machine& machine, const Event& event,
                const std::string& obstacle) {
   const bool is_hardware = event.kind == Event::Kind::kHardware;
-  if (is_hardware && plan.uses_xenoprof) {
-    plan.events.push_back({.event = event, .by_xenoprof = true});
+  if (is_hardware && plan.sees_xen()) {
+    plan.events.push_back({.event = event, .by_xen = true});
     return;
   }
   if (event.kind == Event::Kind::kSoftware ||
@@ -52,13 +50,16 @@ void PlanGuests(SourcePlan& plan, const Machine& machine) {
   const bool has_timer = std::ranges::any_of(plan.events, [](const SourcePlan::Entry& entry) {
     return entry.event.kind == Event::Kind::kTimer;
   });
-  if (!plan.uses_xenoprof) {
+  if (!plan.sees_xen()) {
     if (!has_timer) plan.notices.emplace_back("Guests are sampled on the timer only.");
   } else if (machine.xen_cpu_type.starts_with("x86-64/")) {
     plan.hvm_addresses_are_stale = true;
     plan.notices.emplace_back(
-        "On AMD, xenoprof cannot tell where a PVH or HVM guest was. Their events get no symbols, "
-        "and they are polled as well, for a TIMER profile that has them.");
+        plan.xen_counters == XenCounters::kXenoprof
+            ? "On AMD, xenoprof cannot tell where a PVH or HVM guest was. Their events get no "
+              "symbols, and they are polled as well, for a TIMER profile that has them."
+            : "On AMD, vpmu cannot tell which PVH or HVM guest ran. Their events are counted as "
+              "lost, and they are polled as well, for a TIMER profile.");
   } else {
     return;
   }
@@ -66,58 +67,116 @@ void PlanGuests(SourcePlan& plan, const Machine& machine) {
 }
 
 void CheckPossible(const Machine& machine, const SourceRequest& request) {
-  const bool needs_xen =
-      request.source == SourceChoice::kPoll || request.source == SourceChoice::kXenoprof;
+  const bool needs_counters =
+      request.source == SourceChoice::kXenoprof || request.source == SourceChoice::kVpmu;
+  const std::string_view name = SourceChoiceName(request.source);
   if (request.wants_guests && !machine.is_dom0) {
     throw Error("there are no domains to sample: this machine is not a Xen dom0",
                 "boot it under Xen, or leave out --passive-domains");
   }
-  if (needs_xen && !machine.is_dom0) {
-    throw Error(fmt::format("the source {} needs a Xen dom0", SourceChoiceName(request.source)),
-                "use --source=auto");
+  if (request.joins_xenoprof) return;
+  if (request.source == SourceChoice::kXenoprof && machine.is_xen_guest()) {
+    throw Error("this guest has not been asked to join xenoprof",
+                "first run opcontrol --start-daemon in dom0, with a hardware event and this PV "
+                "guest in --active-domains");
+  }
+  if ((needs_counters || request.source == SourceChoice::kPoll) && !machine.is_dom0) {
+    throw Error(fmt::format("the source {} needs a Xen dom0", name), "use --source=auto");
   }
   if (request.wants_guests && request.source == SourceChoice::kPerf) {
     throw Error("the source perf cannot see Xen guests", "use --source=auto");
   }
-  if (request.source == SourceChoice::kXenoprof && !WantsXenoprof(machine, request)) {
-    throw Error("the source xenoprof counts only hardware events", "use --event=default");
+  if (needs_counters && !WantsXenCounters(machine, request)) {
+    throw Error(
+        fmt::format("the source {} counts only hardware events", name),
+        machine.timer_is_forced ? "load the module without timer=1" : "use --event=default");
   }
+}
+
+void CheckVpmuRate(SourcePlan& plan, const Machine& machine) {
+  for (const SourcePlan::Entry& entry : plan.events) {
+    if (!entry.by_xen || !entry.event.counts_cycles) continue;
+    const double rate = machine.cpu_mhz * 1e6 / entry.event.count;
+    if (rate <= 2 * kVpmuRate) continue;
+    plan.notices.push_back(fmt::format(
+        "{} asks for about {:.0f} samples a second on a busy CPU. Xen's scheduler lets vpmu take "
+        "about {} in guests, whose counters stand still meanwhile: raise the count to {:.0f}.",
+        entry.event.name, rate, kVpmuRate, machine.cpu_mhz * 1e6 / kVpmuRate));
+  }
+}
+
+std::string WhyXenIsUnseen(const Machine& machine) {
+  if (machine.is_dom0) {
+    return "Xen's own time is not measured: the timer cannot see the hypervisor, so its time "
+           "counts for the instruction that entered it.";
+  }
+  if (machine.is_xen_guest()) {
+    return "--xen has no effect: in a guest it is for an active PV domain, which starts after "
+           "dom0's opcontrol --start-daemon --active-domains. --xen=none forgets it.";
+  }
+  return "--xen has no effect: this machine is not a Xen dom0. --xen=none forgets it.";
 }
 
 }  // namespace
 
 const char* WhyNoCounters(const Machine& machine) {
+  if (machine.timer_is_forced) return "the module was loaded with timer=1";
   return machine.is_dom0 ? "Xen's counters are used by opcontrol, given --xen or a hardware event"
                          : "this machine has no performance counters (PMU)";
 }
 
-bool WantsXenoprof(const Machine& machine, const SourceRequest& request) {
-  return machine.is_dom0 &&
-         (request.source == SourceChoice::kAuto || request.source == SourceChoice::kXenoprof) &&
+std::optional<Error> VpmuObstacle(const Machine& machine) {
+  if (!machine.is_dom0 || !machine.is_xen_pv) {
+    return Error("vpmu needs a PV dom0", "boot Xen with dom0=pv");
+  }
+  if (machine.pmu_mode.empty()) {
+    return Error("this kernel cannot use Xen's vPMU", "use one with CONFIG_XEN_HAVE_VPMU");
+  }
+  if (machine.pmu_mode == "off") {
+    return Error("Xen's vPMU is off", "boot Xen with vpmu=on dom0_vcpus_pin, and without watchdog");
+  }
+  if (!machine.has_pmu) {
+    return Error("dom0's kernel found no counters in Xen's vPMU",
+                 "see the lines about the PMU in dmesg and xl dmesg; if Xen runs in a virtual "
+                 "machine, give that a PMU");
+  }
+  if (!machine.has_btf) {
+    return Error("vpmu needs the kernel's BTF", "use a kernel with CONFIG_DEBUG_INFO_BTF");
+  }
+  return std::nullopt;
+}
+
+bool WantsXenCounters(const Machine& machine, const SourceRequest& request) {
+  const bool allowed = request.source == SourceChoice::kAuto ||
+                       request.source == SourceChoice::kXenoprof ||
+                       request.source == SourceChoice::kVpmu;
+  return machine.is_dom0 && !machine.timer_is_forced && allowed &&
          std::ranges::count(request.events, Event::Kind::kHardware, &Event::kind) != 0;
 }
 
 SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
   CheckPossible(machine, request);
-  const bool wants_xenoprof = WantsXenoprof(machine, request);
-  SourcePlan plan{.uses_xenoprof = wants_xenoprof && !request.xenoprof_obstacle};
-  std::string obstacle =
-      machine.is_dom0 ? "--source rules out Xen's counters" : WhyNoCounters(machine);
-  if (wants_xenoprof) obstacle = request.xenoprof_obstacle.value_or("");
+  SourcePlan plan;
+  std::string obstacle = machine.is_dom0 && !machine.timer_is_forced
+                             ? "--source rules out Xen's counters"
+                             : WhyNoCounters(machine);
+  if (request.joins_xenoprof) {
+    plan.xen_counters = XenCounters::kXenoprof;
+  } else if (WantsXenCounters(machine, request)) {
+    plan.xen_counters = request.xen.counters;
+    obstacle = request.xen.obstacle;
+  }
   for (const Event& event : request.events) PlanEvent(plan, machine, event, obstacle);
   if (request.wants_guests) PlanGuests(plan, machine);
 
-  if (plan.uses_xenoprof) {
-    plan.notices.emplace_back(
-        "Using xenoprof, whose samples name no process: dom0's programs are one row, "
-        "domain0-apps.");
-  } else if (request.wants_xen) {
-    plan.notices.emplace_back(
-        machine.is_dom0
-            ? "Xen's own time is not measured: the timer cannot see the hypervisor, so its time "
-              "counts for the instruction that entered it."
-            : "--xen has no effect: this machine is not a Xen dom0. --xen=none forgets it.");
+  if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
+  if (plan.xen_counters == XenCounters::kXenoprof && !machine.has_module) {
+    plan.notices.push_back(fmt::format(
+        "Using xenoprof, whose samples name no process without the module oprofile.ko: {}",
+        machine.is_dom0 ? "dom0's programs are one row, domain0-apps."
+                        : "this domain's programs are one row."));
   }
+  if (!plan.sees_xen() && request.wants_xen) plan.notices.push_back(WhyXenIsUnseen(machine));
   return plan;
 }
 

@@ -6,19 +6,32 @@
 #include <string>
 #include <vector>
 
+#include "libop/base/error.h"
 #include "libop/events/event.h"
 #include "libop/platform/machine.h"
 #include "libop/session/settings.h"
 
 namespace op {
 
+// The two ways to Xen's hardware counters.
+enum class XenCounters : std::uint8_t { kNone, kXenoprof, kVpmu };
+
+// Interrupts a second, over all events of a CPU, that Xen's scheduler lets vpmu deliver.
+inline constexpr double kVpmuRate = 200;
+
+// What trying them has shown.
+struct XenTrial {
+  XenCounters counters = XenCounters::kNone;
+  std::string obstacle = "Xen's counters were not tried";  // if there are none
+};
+
 struct SourceRequest {
   std::vector<Event> events;  // at least one
   bool wants_xen = false;     // --xen
   bool wants_guests = false;  // --passive-domains
   SourceChoice source = SourceChoice::kAuto;
-  // What a trial of xenoprof has found against it.
-  std::optional<std::string> xenoprof_obstacle = "only opcontrol uses Xen's counters";
+  XenTrial xen;
+  bool joins_xenoprof = false;  // as an active guest, with dom0's events
 };
 
 // What will really be recorded, and by which source. A sample's event is an index into `events`.
@@ -26,23 +39,28 @@ struct SourcePlan {
   struct Entry {
     Event event;
     std::vector<Event> stands_in_for;
-    bool by_perf = false;      // for this kernel and its processes
-    bool by_poll = false;      // for guests
-    bool by_xenoprof = false;  // for Xen, dom0 and guests
+    bool by_perf = false;  // for this kernel and its processes
+    bool by_poll = false;  // for guests
+    bool by_xen = false;   // on Xen's counters, for Xen, this domain and guests
   };
 
   std::vector<Entry> events;
-  bool uses_xenoprof = false;
-  // Xenoprof has no true addresses in PVH and HVM guests, so those alone are polled as well.
+  XenCounters xen_counters = XenCounters::kNone;
+  // The counters give no true addresses in PVH and HVM guests, so those alone are polled as well.
   bool hvm_addresses_are_stale = false;
   std::vector<std::string> notices;  // where the plan falls short of the request
+
+  bool sees_xen() const { return xen_counters != XenCounters::kNone; }
 };
 
 // For a machine on which no hardware event can be sampled.
 const char* WhyNoCounters(const Machine& machine);
 
-// Whether it matters if xenoprof delivers.
-bool WantsXenoprof(const Machine& machine, const SourceRequest& request);
+// The first thing that vpmu needs and that the probes show to be missing, with its remedy.
+std::optional<Error> VpmuObstacle(const Machine& machine);
+
+// Whether it matters if Xen's counters deliver.
+bool WantsXenCounters(const Machine& machine, const SourceRequest& request);
 
 // A pure function. Throws Error if the request cannot be met even in part.
 SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request);

@@ -13,7 +13,8 @@ namespace op {
 namespace {
 
 // In the order of SourceChoice.
-constexpr std::array<std::string_view, 4> kSourceNames = {"auto", "perf", "poll", "xenoprof"};
+constexpr std::array<std::string_view, 5> kSourceNames = {"auto", "perf", "poll", "xenoprof",
+                                                          "vpmu"};
 
 void RequireValue(std::string_view option, std::string_view value) {
   if (value.empty()) {
@@ -27,7 +28,8 @@ void RequireValue(std::string_view option, std::string_view value) {
 SourceChoice ParseSourceChoice(std::string_view name) {
   const auto* const found = std::ranges::find(kSourceNames, name);
   if (found == kSourceNames.end()) {
-    throw Error(fmt::format("there is no source \"{}\"", name), "use auto, perf, poll or xenoprof");
+    throw Error(fmt::format("there is no source \"{}\"", name),
+                "use auto, perf, poll, xenoprof or vpmu");
   }
   return static_cast<SourceChoice>(found - kSourceNames.begin());
 }

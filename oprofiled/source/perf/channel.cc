@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "oprofiled/source/perf/records.h"
+#include "oprofiled/source/perf/relay.h"
 
 namespace op {
 namespace {
@@ -25,6 +26,13 @@ bool MustSaveMemory() { return ::geteuid() != 0; }
 void UseCommonClock(perf_event_attr& attributes) {
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
+}
+
+void ChooseFields(perf_event_attr& attributes, std::uint32_t callgraph_depth) {
+  attributes.sample_type = PerfDecoder::SampleFields(callgraph_depth);
+  if (callgraph_depth != 0) {
+    attributes.sample_max_stack = static_cast<std::uint16_t>(callgraph_depth + 1);
+  }
 }
 
 Mapping MapRing(const PerfEvent& owner, std::size_t bytes) {
@@ -48,7 +56,8 @@ PerfChannel::RingSize PerfChannel::SampleRingSize(const PerfConfig& config) {
   const auto cpus = static_cast<std::size_t>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
   const BufferSizes& wanted = config.buffers;
   const std::size_t record =
-      40 + sizeof(std::uint64_t) * std::min<std::size_t>(config.callgraph_depth, kTypicalDepth);
+      (config.relay != nullptr ? 80 : 40) +
+      sizeof(std::uint64_t) * std::min<std::size_t>(config.callgraph_depth, kTypicalDepth);
   const std::size_t samples = wanted.per_cpu == 0 && wanted.total == 0
                                   ? kDefaultSamples
                                   : std::max<std::size_t>(wanted.per_cpu, wanted.total / cpus);
@@ -79,13 +88,27 @@ std::unique_ptr<PerfChannel> PerfChannel::ForSamples(const PerfConfig& config, s
   for (const auto& [index, event] : config.events) {
     perf_event_attr attributes = PerfEvent::Sampling(event, config.timer_hz);
     kinds.Direct(attributes, cpu);
-    attributes.sample_type = PerfDecoder::SampleFields(config.callgraph_depth);
-    if (config.callgraph_depth != 0) {
-      attributes.sample_max_stack = static_cast<std::uint16_t>(config.callgraph_depth + 1);
-    }
+    ChooseFields(attributes, config.callgraph_depth);
     channel->Add(attributes, index, event.name, config.target);
   }
+  if (config.relay != nullptr) channel->AddCarrier(config);
   return channel;
+}
+
+void PerfChannel::AddCarrier(const PerfConfig& config) {
+  perf_event_attr attributes = config.relay->Carrier();
+  ChooseFields(attributes, config.callgraph_depth);
+  attributes.sample_type |= PERF_SAMPLE_RAW;
+  Add(attributes, PerfRelay::kIndex, "the event that carries the hypervisor's samples", {});
+  for (const auto& [id, open] : events_) {
+    const auto entry =
+        std::ranges::find(config.events, open.index, &PerfConfig::IndexedEvent::index);
+    if (entry == config.events.end()) {
+      config.relay->OnCarrierOpened(cpu_, open.event.descriptor());
+    } else {
+      config.relay->OnEventOpened(open.index, entry->event, open.event.descriptor());
+    }
+  }
 }
 
 std::unique_ptr<PerfChannel> PerfChannel::ForProcesses(const PerfTarget& target,

@@ -57,6 +57,7 @@ class PerfChannel {
   PerfChannel(std::uint32_t cpu, bool carries_samples, RingSize size);
   void Add(perf_event_attr attributes, std::uint32_t index, const std::string& name,
            const PerfTarget& target);
+  void AddCarrier(const PerfConfig& config);
   void Attach(PerfEvent event, std::uint32_t index, const std::string& name);
   std::uint64_t RaiseLosses(std::uint64_t total);
 

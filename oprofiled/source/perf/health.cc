@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "libop/events/catalog.h"
+#include "oprofiled/source/perf/relay.h"
 
 namespace op {
 namespace {
@@ -51,6 +52,7 @@ std::vector<std::string> EventHealth::Check(const Totals& totals) {
 }
 
 std::string EventHealth::NoteThrottle(std::uint32_t index) {
+  if (index == PerfRelay::kIndex) return std::string(kThrottledIncident) + "relay";
   State& state = states_.at(index);
   ++state.throttles;
   return std::string(kThrottledIncident) + state.event.name;

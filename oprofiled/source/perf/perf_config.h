@@ -10,6 +10,8 @@
 
 namespace op {
 
+class PerfRelay;
+
 struct PerfConfig {
   struct IndexedEvent {
     std::uint32_t index;  // in the SourcePlan
@@ -21,6 +23,7 @@ struct PerfConfig {
   std::uint32_t callgraph_depth = 0;
   BufferSizes buffers;
   PerfTarget target;
+  PerfRelay* relay = nullptr;  // only for all that runs on a CPU
 };
 
 }  // namespace op

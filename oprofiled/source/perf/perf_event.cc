@@ -132,6 +132,10 @@ perf_event_attr PerfEvent::Sampling(const Event& event, std::uint32_t timer_hz) 
   return attributes;
 }
 
+perf_event_attr PerfEvent::EveryOne(std::uint32_t type, std::uint64_t config) {
+  return Sampling({.kind = Event::Kind::kSoftware, .count = 1, .perf = {type, config}}, 0);
+}
+
 PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const PerfTarget& target,
                      std::optional<std::uint32_t> thread, std::optional<std::uint32_t> cpu) {
   attributes.inherit = thread && target.with_children;

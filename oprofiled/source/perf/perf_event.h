@@ -44,6 +44,8 @@ class PerfEvent {
   static perf_event_attr Dummy();
   // Attributes that sample an event, with no fields chosen yet.
   static perf_event_attr Sampling(const Event& event, std::uint32_t timer_hz);
+  // The same for every occurrence of an event that is in no table, such as a tracepoint.
+  static perf_event_attr EveryOne(std::uint32_t type, std::uint64_t config);
 
   // For a thread, a CPU, or a thread while on a CPU. Throws SystemError that has `name` in it, with
   // ENODEV if the CPU is offline and ESRCH if the thread is gone.

@@ -9,6 +9,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "oprofiled/source/perf/relay.h"
 #include "oprofiled/source/perf/ring_merge.h"
 #include "oprofiled/source/proc_maps.h"
 
@@ -44,6 +45,13 @@ PerfConfig WithinStackLimit(PerfConfig config, const Notify& notify) {
   return config;
 }
 
+Bytes RawDataOf(const PerfRing::Record& sample, bool has_callers) {
+  ByteReader reader(sample.body);
+  reader.Take(4 * sizeof(std::uint64_t));  // id, address, task and time
+  if (has_callers) reader.Take(reader.Read<std::uint64_t>() * sizeof(std::uint64_t));
+  return reader.Take(reader.Read<std::uint32_t>());
+}
+
 }  // namespace
 
 // Takes each record to the sink.
@@ -76,7 +84,12 @@ class PerfSource::Dispatcher final : public RingVisitor {
         Sample sample = source_.decoder_.DecodeSample(record);
         sample.event = channel.EventIndex(PerfDecoder::IdOf(record));
         sample.cpu = channel.cpu();
-        sink_.OnSample(sample);
+        if (sample.event == PerfRelay::kIndex) {
+          const PerfConfig& config = source_.config_;
+          config.relay->OnRecord(sample, RawDataOf(record, config.callgraph_depth != 0), sink_);
+        } else {
+          sink_.OnSample(sample);
+        }
         break;
       }
       case PERF_RECORD_LOST:
@@ -160,7 +173,7 @@ void PerfSource::AddTotals(const Cpu& cpu, EventHealth::Totals& totals) const {
   const std::uint64_t task_time = follows_tasks() ? cpu.processes->Read()[0].running : 0;
   for (auto [index, reading] : cpu.samples->Read()) {
     if (follows_tasks()) reading.enabled = task_time;
-    totals[index] += reading;
+    if (index != PerfRelay::kIndex) totals[index] += reading;
   }
 }
 

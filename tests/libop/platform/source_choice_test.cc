@@ -12,6 +12,8 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
+const XenTrial kXenoprofDelivers{XenCounters::kXenoprof};
+
 Event Cycles() {
   return {.kind = Event::Kind::kHardware,
           .name = "cycles",
@@ -57,24 +59,60 @@ TEST(ChooseSources, AddsATimerForGuestsAlone) {
 TEST(ChooseSources, UsesXenoprofIfItDeliversAndElseSaysWhyNot) {
   const Machine intel{.is_dom0 = true, .xen_cpu_type = "i386/skylake"};
   const SourcePlan plan =
-      ChooseSources(intel, {{Cycles(), Misses()}, true, true, {}, std::nullopt});
+      ChooseSources(intel, {{Cycles(), Misses()}, true, true, {}, kXenoprofDelivers});
   ASSERT_EQ(plan.events.size(), 2u);
-  EXPECT_TRUE(plan.events[0].by_xenoprof && plan.events[1].by_xenoprof);
-  EXPECT_THAT(ChooseSources(intel, {{Cycles()}, false, false, {}, "it is gone"}).notices,
-              ElementsAre(HasSubstr("in place of cycles: it is gone")));
+  EXPECT_TRUE(plan.events[0].by_xen && plan.events[1].by_xen);
+  EXPECT_THAT(
+      ChooseSources(intel, {{Cycles()}, false, false, {}, {.obstacle = "it is gone"}}).notices,
+      ElementsAre(HasSubstr("in place of cycles: it is gone")));
   EXPECT_THAT(testing::ErrorOf([&] {
-                ChooseSources(intel, {{Misses()}, false, false, {}, "it is gone"});
+                ChooseSources(intel, {{Misses()}, false, false, {}, {.obstacle = "it is gone"}});
               }),
               HasSubstr("LLC_MISSES: it is gone"));
-  EXPECT_FALSE(ChooseSources(intel, {{Cycles()}, true, true, SourceChoice::kPoll, std::nullopt})
-                   .uses_xenoprof);
+  EXPECT_FALSE(
+      ChooseSources(intel, {{Cycles()}, true, true, SourceChoice::kPoll, kXenoprofDelivers})
+          .sees_xen());
 }
 
 TEST(ChooseSources, PollsBesideXenoprofOnAmd) {
   const SourcePlan plan = ChooseSources({.is_dom0 = true, .xen_cpu_type = "x86-64/family10"},
-                                        {{Misses()}, true, true, {}, std::nullopt});
+                                        {{Misses()}, true, true, {}, kXenoprofDelivers});
   ASSERT_EQ(plan.events.size(), 2u);
   EXPECT_TRUE(plan.hvm_addresses_are_stale && plan.events[1].by_poll && !plan.events[1].by_perf);
+}
+
+TEST(ChooseSources, WarnsOfARateThatVpmuCannotDeliver) {
+  const Machine machine{.is_dom0 = true, .cpu_mhz = 3000, .xen_cpu_type = "i386/skylake"};
+  const auto notices = [&](std::uint32_t count) {
+    Event cycles = Cycles();
+    cycles.count = count;
+    return ChooseSources(machine, {{cycles}, true, true, {}, {XenCounters::kVpmu}}).notices;
+  };
+  EXPECT_THAT(notices(100000), ElementsAre(HasSubstr("raise the count to 15000000")));
+  EXPECT_THAT(notices(15000000), IsEmpty());
+}
+
+TEST(ChooseSources, KeepsToTheTimerIfTheModuleSaysSo) {
+  const SourcePlan plan = ChooseSources({.is_dom0 = true, .timer_is_forced = true},
+                                        {{Cycles()}, false, false, {}, kXenoprofDelivers});
+  EXPECT_FALSE(plan.sees_xen());
+  EXPECT_THAT(plan.notices, ElementsAre(HasSubstr("timer=1")));
+}
+
+TEST(VpmuObstacle, NamesEachPreconditionInTurn) {
+  Machine machine{.is_dom0 = true};
+  const auto obstacle = [&] { return VpmuObstacle(machine).value_or(Error("none")).Describe(); };
+  EXPECT_THAT(obstacle(), HasSubstr("dom0=pv"));
+  machine.is_xen_pv = true;
+  EXPECT_THAT(obstacle(), HasSubstr("CONFIG_XEN_HAVE_VPMU"));
+  machine.pmu_mode = "off";
+  EXPECT_THAT(obstacle(), HasSubstr("vpmu=on"));
+  machine.pmu_mode = "self";
+  EXPECT_THAT(obstacle(), HasSubstr("found no counters"));
+  machine.has_pmu = true;
+  EXPECT_THAT(obstacle(), HasSubstr("BTF"));
+  machine.has_btf = true;
+  EXPECT_EQ(obstacle(), "none");
 }
 
 TEST(ChooseSources, OffXenTakesXenForANoticeAndGuestsForAnError) {

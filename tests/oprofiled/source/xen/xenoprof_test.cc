@@ -123,7 +123,7 @@ TEST_F(Xenoprof, CountsCyclesInstructionsAndL3HitsAndMissesForEachDomain) {
   const Machine machine{.is_dom0 = true, .xen_cpu_type = "i386/skylake"};
   const Recording recording{
       .session_dir = dir_.path(),
-      .plan = ChooseSources(machine, {events, true, true, {}, std::nullopt}),
+      .plan = ChooseSources(machine, {events, true, true, {}, {XenCounters::kXenoprof}}),
       .kernel = {.no_vmlinux = true},
       .xen_image =
           dir_.Write("map", "ffff82d040200000 T _stext\nffff82d040300000 T _etext\n").string()};

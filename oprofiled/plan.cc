@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "oprofiled/daemon/plan.h"
+#include "oprofiled/plan.h"
 
 #include "libop/events/catalog.h"
 #include "libop/session/system_paths.h"
@@ -24,9 +24,10 @@ std::optional<std::string> XenoprofObstacle(const Machine& machine) {
 
 SourcePlan PlanSources(const Machine& machine, SourceRequest request, const Notify& notify) {
   if (request.source == SourceChoice::kXenoprof) {
-    request.xenoprof_obstacle.reset();
-  } else if (WantsXenoprof(machine, request)) {
-    request.xenoprof_obstacle = XenoprofObstacle(machine);
+    request.xen = {XenCounters::kXenoprof};
+  } else if (WantsXenCounters(machine, request)) {
+    const std::optional<std::string> obstacle = XenoprofObstacle(machine);
+    request.xen = {obstacle ? XenCounters::kNone : XenCounters::kXenoprof, obstacle.value_or("")};
   }
   SourcePlan plan = ChooseSources(machine, request);
   for (const std::string& notice : plan.notices) notify(notice);
