@@ -32,6 +32,7 @@ include events/local.mk
 include opcontrol/local.mk
 include opcontrol/ophelp.mk
 include oprofiled/local.mk
+include oprofiled/guest/local.mk
 include oprofiled/operf.mk
 include tests/local.mk
 include tests/events.mk

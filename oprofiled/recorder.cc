@@ -67,6 +67,7 @@ std::vector<std::string> Recorder::Stop() {
     for (const auto& source : sources_) {
       std::ranges::move(source->Warnings(), std::back_inserter(warnings));
     }
+    std::ranges::move(attributor_.guests().Notes(), std::back_inserter(warnings));
     for (const std::string& image : attributor_.unmatched_filters()) {
       warnings.push_back("No sample matched --image=" + image +
                          ", which must be a file's path or a module's name.");
@@ -103,11 +104,16 @@ void Recorder::Drain(Drained how) {
     attributor_.BeginDrain(source->name());
     source->Drain(attributor_, how);
   }
+  if (how == Drained::kForGood) {
+    attributor_.ReleaseHeldSamples();
+    attributor_.guests().ForgetDeparted();
+  }
   for (const std::uint32_t pid : attributor_.TakeJitProcesses()) store_.WatchJitMap(pid);
 }
 
 std::optional<Error> Recorder::Flush() {
   Drain(Drained::kRoutinely);
+  attributor_.ReleaseHeldSamples();
   return Write(Extent::kComplete);
 }
 
@@ -137,6 +143,7 @@ std::vector<std::string> Recorder::Status() const {
   std::vector<std::string> lines;
   for (const auto& source : sources_)
     std::ranges::move(source->Status(), std::back_inserter(lines));
+  std::ranges::move(attributor_.guests().Notes(), std::back_inserter(lines));
   return lines;
 }
 

@@ -31,15 +31,54 @@ bool NamesGuest(std::string_view entry, std::uint32_t id, std::string_view name)
 }
 
 bool GuestList::Selects(std::uint32_t id, std::string_view name) const {
-  return std::ranges::any_of(guests, [&](const std::string& entry) {
-    return entry == kAll || NamesGuest(entry, id, name);
-  });
+  const auto names_it = [&](const std::string& entry) { return NamesGuest(entry, id, name); };
+  return (std::ranges::count(guests, kAll) != 0 || std::ranges::any_of(guests, names_it)) &&
+         std::ranges::none_of(left_out, names_it);
+}
+
+void CheckGuestsExist(const GuestList& list, const std::map<std::uint32_t, std::string>& names,
+                      const Notify& notify) {
+  const auto exists = [&](const std::string& entry, bool must_be_sampled) {
+    return entry == GuestList::kAll || std::ranges::any_of(names, [&](const auto& guest) {
+             return NamesGuest(entry, guest.first, guest.second) &&
+                    (!must_be_sampled || list.Selects(guest.first, guest.second));
+           });
+  };
+  for (const std::string& entry : list.guests) {
+    if (exists(entry, false)) continue;
+    std::vector<std::string> existing;
+    existing.reserve(names.size());
+    for (const auto& [id, name] : names) existing.push_back(fmt::format("{} ({})", id, name));
+    throw Error(fmt::format("there is no domain \"{}\"", entry),
+                existing.empty() ? "start it first: no guest is running"
+                                 : "the guests are " + Join(existing, ", "));
+  }
+  for (const std::string& entry : list.left_out) {
+    if (!exists(entry, false)) {
+      notify(fmt::format("There is no domain \"{}\" now; it is left out if it comes.", entry));
+    }
+  }
+  for (const auto& [entry, path] : list.images) {
+    if (!exists(entry, true)) {
+      notify(fmt::format("{} is for \"{}\", which is no passive domain now.", path, entry));
+    }
+  }
 }
 
 GuestList ParseGuestList(std::string_view domains, std::string_view images) {
   GuestList list;
-  const std::vector<std::string> entries = SplitList(domains);
-  for (const std::string& entry : entries) AddGuest(list, entry);
+  std::vector<std::string> entries;
+  for (const std::string& entry : SplitList(domains)) {
+    if (entry.size() > 1 && entry.starts_with('-')) {
+      list.left_out.push_back(entry.substr(1));
+    } else {
+      AddGuest(list, entries.emplace_back(entry));
+    }
+  }
+  if (!list.left_out.empty() && std::ranges::count(entries, GuestList::kAll) == 0) {
+    throw Error(fmt::format("there is nothing to leave \"{}\" out of", list.left_out.front()),
+                "write --passive-domains=all,-" + list.left_out.front());
+  }
 
   std::vector<std::string> by_position;
   for (const std::string& item : SplitList(images)) {

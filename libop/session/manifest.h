@@ -49,6 +49,7 @@ struct Manifest {
     std::string suffix;  // ends the names of its rows: empty, or "@2" for the second with this id
     std::string source;
     std::uint32_t vcpus = 0;
+    std::uint32_t incarnation = 0;  // earlier guests of one run that had both its id and its UUID
 
     bool operator==(const Domain&) const = default;
   };

@@ -30,7 +30,8 @@ void Attributor::BeginDrain(std::string_view source) {
 }
 
 void Attributor::Sweep() {
-  for (const auto& [id, guest] : guests_.all()) {
+  for (auto& [id, guest] : guests_.all()) {
+    guest.images.Sweep();
     for (const std::string& source : guest.sources) batch_.TallyFor(source, guest.domain);
   }
   processes_.Sweep();
@@ -54,6 +55,28 @@ Batch::Tally& Attributor::TallyFor(std::uint32_t domain) {
 }
 
 void Attributor::OnSample(const Sample& sample) {
+  GuestMap::Entry* const guest = sample.domain != kHost ? guests_.Find(sample.domain) : nullptr;
+  if (guest != nullptr && guest->ShouldHold(sample)) {
+    guest->held.emplace_back(source_, OwnedSample::CopyOf(sample));
+  } else {
+    Count(sample);
+  }
+}
+
+void Attributor::Release(GuestMap::Entry& guest) {
+  const std::string_view draining = source_;
+  for (const auto& [source, sample] : std::exchange(guest.held, {})) {
+    source_ = source;
+    Count(sample.View());
+  }
+  source_ = draining;
+}
+
+void Attributor::ReleaseHeldSamples() {
+  for (auto& [id, guest] : guests_.all()) Release(guest);
+}
+
+void Attributor::Count(const Sample& sample) {
   Batch::Series series{.event = sample.event, .tally = &TallyFor(sample.domain)};
   series.tally->account.received += {1, sample.weight};
   stats_.cpus[sample.cpu].received += sample.weight;
@@ -70,7 +93,7 @@ void Attributor::OnSample(const Sample& sample) {
 }
 
 void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
-  const GuestMap::Entry* const guest = guests_.Find(sample.domain);
+  GuestMap::Entry* const guest = guests_.Find(sample.domain);
   if (guest == nullptr) {
     series.tally->account.filtered["unlisted-guest"] += {1, sample.weight};
     return;
@@ -86,6 +109,61 @@ void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
                                  ? Batch::kUnknownTask
                                  : batch_.Enter({sample.pid, std::string(sample.command)});
   batch_.Add(series, location.offset, sample.weight, {}, task);
+  AddToGuestTree(sample, *guest, location, series);
+}
+
+// What cannot be told more exactly keeps its `row`, so that the two trees have the same total.
+void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, const Location& row,
+                                Batch::Series series) {
+  const GuestTask* const task = sample.guest_task;
+  const Image* const program = task && task->executable ? guest.images.Of(*task->executable) : nullptr;
+  const auto application_of = [&](const Image& image) {
+    const bool by_program = image.is_kernel ? rules_.separate.kernel
+                                            : rules_.separate.library || IsAnonymous(image);
+    return by_program && program != nullptr ? program : &image;
+  };
+  const auto locate = [&](const CallFrame& frame) {
+    const Location found = guest.LocateWithin(task, frame);
+    return found.image != nullptr && !IsAnonymous(*application_of(*found.image)) ? found : Location{};
+  };
+  series.in_guest_tree = true;
+  if (rules_.separate.thread) {
+    series.tgid = task != nullptr ? task->pid : 0;
+    series.tid = task != nullptr ? task->tid : 0;
+  }
+  Location place;
+  if (sample.mode != Mode::kHypervisor && sample.address_is_known) {
+    place = locate({sample.address, sample.mode});
+  }
+  if (place.image == nullptr) place = row;
+
+  stack_.clear();
+  if (rules_.keeps_stacks) {
+    stack_.push_back(place);
+    for (const CallFrame& caller : sample.callers) {
+      Location from = locate(caller);
+      if (from.image == nullptr && caller.mode == Mode::kKernel) {
+        from = guest.Locate(caller.mode, caller.address).location;
+        // Without symbols there is no telling a return address from any other word.
+        if (!guest.text || (from.image != guest.kernel.get() && !guest.is_linux)) break;
+      }
+      if (from.image == nullptr) break;
+      AddArc(series, application_of(*from.image), from, sample.weight);
+    }
+  }
+  series.application = application_of(*place.image);
+  series.image = place.image;
+  batch_.Add(series, place.offset, sample.weight, stack_);
+}
+
+// From `caller` to the last place in `stack_`, which it then extends.
+void Attributor::AddArc(Batch::Series series, const Image* application, const Location& caller,
+                        std::uint32_t weight) {
+  series.application = application;
+  series.image = caller.image;
+  series.callee = stack_.back().image;
+  batch_.Add(series, ArcKey(caller.offset, stack_.back().offset), weight);
+  stack_.push_back(caller);
 }
 
 void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
@@ -141,18 +219,14 @@ std::uint32_t Attributor::HostTaskOf(const Sample& sample) {
 
 // Extends `stack_` by the callers, up to the first that is no code: without frame pointers, what
 // the kernel takes for return addresses can be anything.
-void Attributor::AddArcs(const Sample& sample, Process* process, Batch::Series series) {
+void Attributor::AddArcs(const Sample& sample, Process* process, const Batch::Series& series) {
   for (const CallFrame& caller : sample.callers) {
     const Frame frame = Locate(sample.pid, process, caller);
     if (frame.location.image == nullptr) {
       ++stats_.backtrace_lost_no_mapping;
       return;
     }
-    series.application = frame.application;
-    series.image = frame.location.image;
-    series.callee = stack_.back().image;
-    batch_.Add(series, ArcKey(frame.location.offset, stack_.back().offset), sample.weight);
-    stack_.push_back(frame.location);
+    AddArc(series, frame.application, frame.location, sample.weight);
   }
 }
 
@@ -234,15 +308,26 @@ void Attributor::OnCommand(std::uint32_t pid, std::string_view command) {
 void Attributor::OnThreadExit(std::uint32_t pid) { processes_.OnThreadExit(pid); }
 
 void Attributor::OnGuest(const Guest& guest) {
+  if (GuestMap::Entry* const earlier = guests_.Find(guest.id)) Release(*earlier);
   GuestMap::Entry& entry = guests_.Add(guest, source_);
   entry.xen = xen_.GuestRows(entry.domain);
   batch_.TallyFor(source_, entry.domain);
 }
 
 void Attributor::OnGuestKernel(std::uint32_t domain, std::uint64_t address) {
-  if (GuestMap::Entry* const guest = guests_.Find(domain)) guest->linux_start = address;
+  OnGuestKernelRead(domain, std::make_shared<const GuestKernel>(GuestKernel{address}));
 }
 
-void Attributor::OnGuestGone(std::uint32_t domain) { guests_.Remove(domain, source_); }
+void Attributor::OnGuestKernelRead(std::uint32_t domain, const GuestKernelPtr& kernel) {
+  GuestMap::Entry* const guest = guests_.Find(domain);
+  if (guest == nullptr) return;
+  guests_.SetKernel(*guest, kernel);
+  if (!guest->awaits_kernel) Release(*guest);
+}
+
+void Attributor::OnGuestGone(std::uint32_t domain) {
+  if (GuestMap::Entry* const guest = guests_.Find(domain)) Release(*guest);
+  guests_.Remove(domain, source_);
+}
 
 }  // namespace op

@@ -42,6 +42,11 @@ class Attributor final : public SampleSink {
   // Before each flush: enters every guest in the ledger, and forgets what has ended.
   void Sweep();
 
+  // Before a flush that must be complete: stops waiting for guests' kernels to be read.
+  void ReleaseHeldSamples();
+
+  GuestMap& guests() { return guests_; }
+  const GuestMap& guests() const { return guests_; }
   const DriverStats& stats() const { return stats_; }
   void ClearStats();
   const std::set<std::string>& unmatched_filters() const { return unmatched_filters_; }
@@ -59,6 +64,7 @@ class Attributor final : public SampleSink {
   void OnThreadExit(std::uint32_t pid) override;
   void OnGuest(const Guest& guest) override;
   void OnGuestKernel(std::uint32_t domain, std::uint64_t address) override;
+  void OnGuestKernelRead(std::uint32_t domain, const GuestKernelPtr& kernel) override;
   void OnGuestGone(std::uint32_t domain) override;
 
  private:
@@ -69,10 +75,15 @@ class Attributor final : public SampleSink {
   };
 
   Batch::Tally& TallyFor(std::uint32_t domain);
+  void Count(const Sample& sample);
+  void Release(GuestMap::Entry& guest);
+  void AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, const Location& row,
+                      Batch::Series series);
   void AddGuestSample(const Sample& sample, Batch::Series series);
   void AddHostSample(const Sample& sample, Batch::Series series);
   std::uint32_t HostTaskOf(const Sample& sample);
-  void AddArcs(const Sample& sample, Process* process, Batch::Series series);
+  void AddArcs(const Sample& sample, Process* process, const Batch::Series& series);
+  void AddArc(Batch::Series series, const Image* application, const Location& caller, std::uint32_t weight);
   Frame Locate(std::uint32_t pid, Process* process, const CallFrame& frame);
   bool IsWanted(const Frame& frame);
 

@@ -8,33 +8,57 @@ namespace {
 
 // With page-table isolation, the kernel's root is the page before the user's.
 constexpr std::uint64_t kUserRootBit = 1 << 12;
+constexpr std::uint64_t kRealModeFrames = 256;
 
-// The kernel unmaps what lies below it. Only under PV does that stay mapped, as writable memory.
-std::optional<std::uint64_t> FirstCode(PageTables& tables, const KernelContext& context) {
-  for (std::uint64_t address = kLinuxImageArea.start; address <= context.pc;
-       address += kKaslrStep) {
+}  // namespace
+
+std::optional<PagingRoot> ReadKernelRoot(const FrameReader& read, const KernelContext& context) {
+  const std::optional<PagingRoot> root = ReadRoot(read, context.cr3, context.five_levels);
+  if (!root || context.is_pv || (context.cr3 & kUserRootBit) == 0) return root;
+
+  const auto twin = ReadRoot(read, context.cr3 & ~kUserRootBit, context.five_levels);
+  if (!twin) return root;
+  const auto running = PageTables(read, *root).Translate(context.pc);
+  const auto same = PageTables(read, *twin).Translate(context.pc);
+  if (!running) return std::nullopt;  // there is no telling which of the two it is
+  return same && same->frame == running->frame ? twin : root;
+}
+
+std::optional<std::uint64_t> FindLinuxStart(const FrameReader& read, const PagingRoot& root,
+                                            const KernelContext& context) {
+  PageTables tables(read, root);
+  const bool in_image = kLinuxImageArea.Contains(context.pc);
+  if (in_image && !tables.Translate(context.pc)) return std::nullopt;
+
+  // The kernel unmaps what lies below it. Only under PV does that stay mapped, as writable memory.
+  const std::uint64_t last = in_image ? context.pc : kLinuxImageArea.end - 1;
+  for (std::uint64_t address = kLinuxImageArea.start; address <= last; address += kKaslrStep) {
     const std::optional<PageTables::Translation> page = tables.Translate(address);
     if (page && page->executable && !(context.is_pv && page->writable)) return address;
   }
   // A PV kernel is never moved, and its code is writable until it has booted.
-  return context.is_pv ? std::optional(kLinuxLinkAddress) : std::nullopt;
+  return context.is_pv && in_image ? std::optional(kLinuxLinkAddress) : std::nullopt;
 }
 
-}  // namespace
-
 std::optional<std::uint64_t> FindLinuxStart(const FrameReader& read, const KernelContext& context) {
-  if (!kLinuxImageArea.Contains(context.pc)) return std::nullopt;
-  PageTables tables(read, context.cr3, context.five_levels);
-  const std::optional<PageTables::Translation> running = tables.Translate(context.pc);
-  if (!running) return std::nullopt;
+  const std::optional<PagingRoot> root = ReadKernelRoot(read, context);
+  return root ? FindLinuxStart(read, *root, context) : std::nullopt;
+}
 
-  // On entry and exit the kernel runs on the user's tables, which may map only that part of it.
-  if (!context.is_pv && (context.cr3 & kUserRootBit) != 0) {
-    PageTables full(read, context.cr3 & ~kUserRootBit, context.five_levels);
-    const std::optional<PageTables::Translation> same = full.Translate(context.pc);
-    if (same && same->frame == running->frame) return FirstCode(full, context);
+std::optional<KernelContext> FindKernelContext(const FrameReader& read, std::uint64_t pc) {
+  if (pc < kLinuxImageArea.start) return std::nullopt;
+  for (std::uint64_t frame = 0; frame < kRealModeFrames; ++frame) {
+    PagingRoot root;
+    // Linux writes the first and the last entry with no flags above the address.
+    const auto is_link = [](std::uint64_t entry) { return (entry & 0xfff0000000000081) == 1; };
+    if (!read(frame, root.entries) || !is_link(root.entries.back())) continue;
+    for (const std::uint64_t levels : {4u, 5u}) {
+      root.levels = levels;
+      const std::optional<PageTables::Translation> code = PageTables(read, root).Translate(pc);
+      if (code && code->executable) return KernelContext{pc, frame * kGuestPageSize, levels == 5};
+    }
   }
-  return FirstCode(tables, context);
+  return std::nullopt;
 }
 
 }  // namespace op

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,10 +10,13 @@
 #include <vector>
 
 #include "libop/session/ledger.h"
+#include "oprofiled/guest/guest_task.h"
 
 namespace op {
 
 // What sources yield. None of it knows of images or of files in a session.
+
+struct GuestKernel;
 
 enum class Mode : std::uint8_t { kUser, kKernel, kHypervisor };
 
@@ -49,6 +53,7 @@ struct Sample {
   // The name of the process `pid`, valid only during the call. A guest's sample without one names
   // no process. The host's need none, as the sink follows the host's processes.
   std::string_view command;
+  const GuestTask* guest_task = nullptr;  // with the mappings of its addresses; valid likewise
 };
 
 // Executable memory in a process.
@@ -79,6 +84,8 @@ struct Guest {
   std::string type;
   std::uint32_t vcpus = 0;
   bool id_was_reused = false;  // another guest had this id earlier in the recording
+  std::uint32_t incarnation = 0;  // how many of those also had its UUID
+  bool is_new = false;            // it has only just been started, and may still be booting
 };
 
 // Observations that a source knows it has missed.
@@ -113,6 +120,9 @@ class SampleSink {
   virtual void OnGuest(const Guest& guest) = 0;
   // Where the guest's Linux kernel starts, KASLR included.
   virtual void OnGuestKernel(std::uint32_t domain, std::uint64_t address) = 0;
+  // What its memory shows of its kernel, or why it shows nothing. Its kernel's samples wait for this.
+  virtual void OnGuestKernelRead(std::uint32_t /*domain*/,
+                                 const std::shared_ptr<const GuestKernel>& /*kernel*/) {}
   virtual void OnGuestGone(std::uint32_t domain) = 0;
 };
 

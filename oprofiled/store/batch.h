@@ -36,6 +36,8 @@ class Batch {
     std::optional<std::uint32_t> tgid, tid, cpu;
     Layer layer = Layer::kApps;
     Tally* tally = nullptr;
+    // It goes to the tree of the tally's guest. Its samples are counted in another series too.
+    bool in_guest_tree = false;
 
     bool operator==(const Series&) const = default;
   };

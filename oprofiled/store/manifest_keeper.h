@@ -18,6 +18,7 @@ class ManifestKeeper {
   // The first image of a name keeps it. Later ones with another identity get @2, @3...
   // The entry is valid until the next call.
   const Manifest::Image& Enter(const Image& image);
+  const Manifest::Domain& Enter(const Manifest::Domain& domain);
   // As the ledger has it: "host", "domain3", or "domain3@2" for a later guest with that id.
   std::string DomainLabel(const DomainPtr& domain);
 
@@ -26,7 +27,6 @@ class ManifestKeeper {
   void Write(const Directory& meta);
 
  private:
-  const Manifest::Domain& Enter(const Manifest::Domain& domain);
   const Manifest::Image& EnterAnonymous(const Image& image);
   void KeepSnapshot(const Image& image, Manifest::Image& entry);
 

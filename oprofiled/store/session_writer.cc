@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/session_writer.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include <fmt/core.h>
 
+#include "libop/session/access.h"
 #include "libop/session/housekeeping.h"
 
 namespace op {
@@ -50,27 +54,6 @@ Directory OpenCurrent(const Directory& session_dir, const Manifest& wanted, cons
   return session_dir.Subdirectory(kCurrent, Missing::kCreate);
 }
 
-Manifest Continue(const std::optional<Manifest>& old, Manifest run) {
-  if (!old) return run;
-  Manifest manifest = *old;
-  manifest.timer_hz = std::max(manifest.timer_hz, run.timer_hz);
-  if (run.self) manifest.self = run.self;
-  manifest.runs.insert(manifest.runs.end(), run.runs.begin(), run.runs.end());
-  for (Manifest::Event& event : run.events) {
-    const auto known = std::ranges::find(manifest.events, event.stored, &Manifest::Event::stored);
-    if (known == manifest.events.end()) {
-      manifest.events.push_back(std::move(event));
-      continue;
-    }
-    known->kernel |= event.kernel;
-    known->user |= event.user;
-    for (const Manifest::EventName& name : event.stands_in_for) {
-      if (std::ranges::count(known->stands_in_for, name) == 0) known->stands_in_for.push_back(name);
-    }
-  }
-  return manifest;
-}
-
 Amount AmountOf(const Batch::Bucket& bucket) {
   Amount amount{.observations = bucket.hits.size()};
   for (const Batch::Hit& hit : bucket.hits) amount.samples += hit.weight;
@@ -90,20 +73,16 @@ void Merge(const Ledger::Account& from, Ledger::Account& into) {
 SessionWriter::SessionWriter(const Directory& session_dir, RecordingInfo info, Notify notify)
     : info_(std::move(info)),
       notify_(std::move(notify)),
-      session_(OpenCurrent(session_dir, info_.manifest, notify_)),
-      meta_(session_.Subdirectory(SessionPaths{}.meta().string(), Missing::kCreate)),
-      manifest_(Continue(ReadManifest({session_.path()}), info_.manifest)),
-      ledger_(ReadLedger({session_.path()}).value_or(Ledger{})),
+      tree_(OpenCurrent(session_dir, info_.manifest, notify_), info_, nullptr, notify_),
+      ledger_(ReadLedger({folder().path()}).value_or(Ledger{})),
       written_ledger_(ledger_),
-      files_(session_, meta_, notify_),
-      stacks_(meta_, notify_),
-      breakdowns_(meta_, manifest_, notify_) {
-  manifest_.Write(meta_);
+      breakdowns_(meta(), tree_.manifest(), notify_) {
+  tree_.manifest().Write(meta());
 }
 
 bool SessionWriter::IsStillCurrent(const Directory& session_dir) const {
-  return session_dir.Holds(kCurrent, session_) &&
-         session_.Holds(SessionPaths{}.meta().string(), meta_);
+  return session_dir.Holds(kCurrent, folder()) &&
+         folder().Holds(SessionPaths{}.meta().string(), meta());
 }
 
 bool SessionWriter::Attempt(const std::function<void()>& step) {
@@ -116,96 +95,84 @@ bool SessionWriter::Attempt(const std::function<void()>& step) {
   }
 }
 
-std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
-  std::vector<File> files;
-  for (const auto& [series, bucket] : batch.buckets()) files.push_back(FileOf(series));
-  for (const auto& [key, tally] : batch.tallies()) manifest_.DomainLabel(tally.domain);
-  // First, so that a crash leaves no sample file whose image is unrecorded.
-  Attempt([&] { manifest_.Write(meta_); });
+SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
+  if (!series.in_guest_tree) return tree_;
+  const std::string label = tree_.manifest().DomainLabel(series.tally->domain);
+  if (const auto known = guest_trees_.find(label); known != guest_trees_.end()) return known->second;
 
-  auto file = files.begin();
+  const Directory guests =
+      meta().Subdirectory(SessionPaths{}.guests().filename().string(), Missing::kCreate);
+  const UniqueFd opened(::openat(guests.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  RestrictToOperators(opened.get(), guests.path().string());
+  return guest_trees_
+      .try_emplace(label, guests.Subdirectory(label, Missing::kCreate), info_,
+                   &tree_.manifest().Enter(*series.tally->domain), notify_)
+      .first->second;
+}
+
+std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
+  std::vector<Target> targets;
   for (const auto& entry : batch.buckets()) {
-    const Batch::Series& series = entry.first;
-    const Batch::Bucket& bucket = entry.second;
-    Ledger::Account& account = series.tally->account;
-    const bool written = Attempt([&] { files_.Add(file->path, file->header, bucket.hits); });
-    if (series.callee != nullptr) {
-      if (!written) ++account.incidents["arcs-not-written"];
-    } else if (written) {
-      account.stored += AmountOf(bucket);
-      breakdowns_.Add(batch, series, bucket, info_.manifest.events[series.event].stored);
-      if (!bucket.stacks.empty()) Attempt([&] { KeepStacks(series, file->path, bucket); });
-    } else {
-      account.lost[kWriteFailed] += AmountOf(bucket);
-    }
-    if (const auto moved = files_.TakeSetAsideCount()) account.incidents["file-set-aside"] += moved;
-    ++file;
+    Target& target = targets.emplace_back();
+    Attempt([&] {
+      SampleTree& tree = TreeOf(entry.first);
+      target = {&tree, tree.FileOf(entry.first)};
+    });
   }
-  Attempt([&] { stacks_.Write(); });
+  std::set<std::string> present;
+  for (const auto& [key, tally] : batch.tallies()) {
+    present.insert(tree_.manifest().DomainLabel(tally.domain));
+  }
+  std::vector<SampleTree*> trees = {&tree_};
+  for (auto& [label, tree] : guest_trees_) trees.push_back(&tree);
+  // First, so that a crash leaves no sample file whose image is unrecorded.
+  for (SampleTree* const tree : trees) Attempt([&] { tree->manifest().Write(tree->meta()); });
+
+  auto target = targets.begin();
+  for (const auto& [series, bucket] : batch.buckets()) WriteBucket(batch, series, bucket, *target++);
+  for (SampleTree* const tree : trees) Attempt([&] { tree->EndBatch(); });
   Attempt([&] { breakdowns_.Write(time); });
   Attempt([&] { Settle(batch); });
-  files_.ForgetQuietFiles();
-  stack_image_names_.clear();
+  std::erase_if(guest_trees_, [&](const auto& tree) { return !present.contains(tree.first); });
   return std::exchange(failure_, std::nullopt);
+}
+
+void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
+                                const Batch::Bucket& bucket, const Target& target) {
+  Ledger::Account& account = series.tally->account;
+  const auto note = [&](const char* incident, std::uint64_t times) {
+    if (times != 0) account.incidents[incident] += times;
+  };
+  const bool written = target.tree != nullptr && Attempt([&] {
+    target.tree->files().Add(target.file.path, target.file.header, bucket.hits);
+  });
+  if (series.callee != nullptr) {
+    if (!written) note("arcs-not-written", 1);
+  } else if (series.in_guest_tree) {
+    if (!written) note("guest-tree-not-written", bucket.hits.size());
+  } else if (written) {
+    account.stored += AmountOf(bucket);
+    breakdowns_.Add(batch, series, bucket, info_.manifest.events[series.event].stored);
+  } else {
+    account.lost[kWriteFailed] += AmountOf(bucket);
+  }
+  if (written && !bucket.stacks.empty()) {
+    Attempt([&] { note("stack-not-kept", target.tree->KeepStacks(target.file, bucket)); });
+  }
+  if (target.tree != nullptr) note("file-set-aside", target.tree->files().TakeSetAsideCount());
 }
 
 void SessionWriter::LoseSamples(Batch& batch) {
   for (const auto& [series, bucket] : batch.buckets()) {
-    if (series.callee == nullptr) series.tally->account.lost[kWriteFailed] += AmountOf(bucket);
+    if (series.callee != nullptr || series.in_guest_tree) continue;
+    series.tally->account.lost[kWriteFailed] += AmountOf(bucket);
   }
   batch.ClearSamples();
 }
 
-ImageName SessionWriter::NameOf(const Image& image) {
-  ImageName name = image.name;
-  name.name = manifest_.Enter(image).name;
-  return name;
-}
-
-SessionWriter::File SessionWriter::FileOf(const Batch::Series& series) {
-  const Manifest::EventName& event = info_.manifest.events.at(series.event).stored;
-  SamplePath path{NameOf(*series.application),
-                  NameOf(*series.image),
-                  std::nullopt,
-                  event.name,
-                  event.count,
-                  event.unit_mask,
-                  series.tgid,
-                  series.tid,
-                  series.cpu};
-  SampleHeader header = info_.headers.at(series.event);
-  header.is_kernel = series.image->is_kernel;
-  // OProfile refuses an image whose files disagree on this, so the first one seen stays.
-  header.mtime = manifest_.Enter(*series.image).mtime;
-  header.anon_start = series.image->name.start;
-  if (series.callee != nullptr) {
-    path.callee = NameOf(*series.callee);
-    header.callee_is_kernel = series.callee->is_kernel;
-    header.callee_anon_start = series.callee->name.start;
-  }
-  return {FormatSamplePath(path), header};
-}
-
-void SessionWriter::KeepStacks(const Batch::Series& series, const std::string& path,
-                               const Batch::Bucket& bucket) {
-  std::vector<StackTable::Place> places;
-  auto location = bucket.stacks.begin();
-  for (const Batch::Hit& hit : bucket.hits) {
-    places.clear();
-    for (; places.size() < hit.stack_depth; ++location) {
-      std::string& image = stack_image_names_[location->image];
-      if (image.empty()) image = FormatImageName(NameOf(*location->image));
-      places.push_back({image, location->offset});
-    }
-    if (!places.empty() && !stacks_.table().Add(path, places, hit.weight)) {
-      ++series.tally->account.incidents["stack-not-kept"];
-    }
-  }
-}
-
 void SessionWriter::Settle(Batch& batch) {
   for (auto& [key, tally] : batch.tallies()) {
-    const std::string domain = manifest_.DomainLabel(tally.domain);
+    const std::string domain = tree_.manifest().DomainLabel(tally.domain);
     const std::string& source = tally.account.source;
     auto account = std::ranges::find_if(ledger_.accounts, [&](const Ledger::Account& known) {
       return known.domain == domain && known.source == source;
@@ -217,7 +184,7 @@ void SessionWriter::Settle(Batch& batch) {
   }
   batch.Clear();
   if (ledger_ == written_ledger_) return;
-  meta_.ReplaceFile(SessionPaths{}.ledger().filename().string(), FormatLedger(ledger_));
+  meta().ReplaceFile(SessionPaths{}.ledger().filename().string(), FormatLedger(ledger_));
   written_ledger_ = ledger_;
 }
 

@@ -12,17 +12,9 @@
 #include "libop/session/manifest.h"
 #include "oprofiled/store/batch.h"
 #include "oprofiled/store/breakdowns.h"
-#include "oprofiled/store/journals.h"
-#include "oprofiled/store/manifest_keeper.h"
-#include "oprofiled/store/sample_files.h"
+#include "oprofiled/store/sample_tree.h"
 
 namespace op {
-
-// What a recording puts into every session that it writes.
-struct RecordingInfo {
-  Manifest manifest;                  // with its events and its one run
-  std::vector<SampleHeader> headers;  // for each of those events
-};
 
 // Writes batches into one session.
 class SessionWriter {
@@ -43,33 +35,28 @@ class SessionWriter {
   static void LoseSamples(Batch& batch);
 
   const Ledger& ledger() const { return ledger_; }
-  const Directory& folder() const { return session_; }
-  const Directory& meta() const { return meta_; }
+  const Directory& folder() const { return tree_.folder(); }
+  const Directory& meta() const { return tree_.meta(); }
 
  private:
-  struct File {
-    std::string path;
-    SampleHeader header;
+  struct Target {
+    SampleTree* tree = nullptr;  // null if it cannot be opened
+    SampleTree::File file;
   };
 
-  File FileOf(const Batch::Series& series);
-  ImageName NameOf(const Image& image);
-  void KeepStacks(const Batch::Series& series, const std::string& path,
-                  const Batch::Bucket& bucket);
+  SampleTree& TreeOf(const Batch::Series& series);
+  void WriteBucket(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
+                   const Target& target);
   void Settle(Batch& batch);
   bool Attempt(const std::function<void()>& step);
 
   RecordingInfo info_;
   Notify notify_;
-  Directory session_;
-  Directory meta_;
-  ManifestKeeper manifest_;
+  SampleTree tree_;
+  std::map<std::string, SampleTree> guest_trees_;  // of the guests that are present, by label
   Ledger ledger_;
   Ledger written_ledger_;
-  SampleFiles files_;
-  StackJournal stacks_;
   Breakdowns breakdowns_;
-  std::map<const Image*, std::string> stack_image_names_;  // valid during one Write
   std::optional<Error> failure_;
 };
 

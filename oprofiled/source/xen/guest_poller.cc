@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "oprofiled/source/xen/guest_memory.h"
+
 namespace op {
 namespace {
 
@@ -16,6 +18,11 @@ using std::chrono::nanoseconds;
 constexpr std::chrono::milliseconds kMaxCarried(500);
 
 }  // namespace
+
+GuestPoller::GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, nanoseconds period,
+                         std::size_t callgraph_depth)
+    : xen_(xen), guest_(std::move(guest)), event_(event), period_(period),
+      inspector_(MemoryOf(xen, {.id = guest_.id}, guest_).read, callgraph_depth) {}
 
 void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
                        std::vector<GuestFinding>& findings) {
@@ -60,19 +67,27 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
     findings.emplace_back(Loss{"registers-unreadable", {1, weight}, guest_.id});
     return;
   }
-  if (registers.in_kernel && kernel_.IsDue(registers.pc, now)) {
-    if (const auto start = kernel_.Look(xen_, state_, registers.pc, registers, now)) {
-      findings.emplace_back(GuestKernelFound{guest_.id, *start});
-    }
-  }
   ++history_.observations;
-  findings.emplace_back(Sample{.event = event_,
-                               .weight = weight,
-                               .address = registers.pc,
-                               .mode = registers.in_kernel ? Mode::kKernel : Mode::kUser,
-                               .cpu = cpu,
-                               .domain = guest_.id,
-                               .vcpu = vcpu});
+  Inspector::Activity activity = inspector_.Inspect(
+      {ContextOf(state_, registers), {registers.pc, registers.sp, registers.bp, registers.is_32_bit},
+       registers.kernel_gs, registers.in_kernel}, now);
+  OwnedSample observed{{.event = event_,
+                        .weight = weight,
+                        .address = registers.pc,
+                        .mode = registers.in_kernel ? Mode::kKernel : Mode::kUser,
+                        .cpu = cpu,
+                        .domain = guest_.id,
+                        .vcpu = vcpu,
+                        .pid = activity.task ? activity.task->pid : 0,
+                        .tid = activity.task ? activity.task->tid : 0}};
+  observed.task = std::move(activity.task);
+  for (const std::uint64_t caller : activity.callers) {
+    const bool in_kernel = observed.callers.size() < activity.kernel_callers;
+    observed.callers.push_back({caller, in_kernel ? Mode::kKernel : Mode::kUser});
+  }
+  findings.emplace_back(std::move(observed));
+  if (activity.stack_is_torn) findings.emplace_back(GuestIncident{guest_.id, "stack-torn"});
+  if (activity.task_has_left) findings.emplace_back(GuestIncident{guest_.id, "task-not-found"});
 }
 
 void GuestPoller::LoseBeyond(nanoseconds limit, VcpuTime& time,

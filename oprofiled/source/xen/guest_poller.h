@@ -8,21 +8,25 @@
 #include <variant>
 #include <vector>
 
-#include "oprofiled/source/sample.h"
+#include "oprofiled/guest/inspector.h"
+#include "oprofiled/source/owned_sample.h"
 #include "oprofiled/source/xen/hypervisor.h"
-#include "oprofiled/source/xen/kernel_finder.h"
 
 namespace op {
 
-struct GuestKernelFound {
+struct GuestKernelRead {
   std::uint32_t domain;
-  std::uint64_t address;
+  GuestKernelPtr kernel;
+};
+struct GuestIncident {
+  std::uint32_t domain;
+  std::string_view what;
 };
 struct GuestGone {
   std::uint32_t domain;
 };
 // One call of a SampleSink, on its way from another thread.
-using GuestFinding = std::variant<Sample, Loss, Guest, GuestKernelFound, GuestGone>;
+using GuestFinding = std::variant<OwnedSample, Loss, Guest, GuestKernelRead, GuestIncident, GuestGone>;
 
 // Samples one guest by asking Xen where its vCPUs are.
 //
@@ -34,9 +38,10 @@ class GuestPoller {
  public:
   using Clock = std::chrono::steady_clock;
 
-  GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, std::chrono::nanoseconds period)
-      : xen_(xen), guest_(std::move(guest)), event_(event), period_(period) {}
+  GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, std::chrono::nanoseconds period,
+              std::size_t callgraph_depth = 0);
 
+  void UseKernel(GuestKernelPtr kernel) { inspector_.Use(std::move(kernel)); }
   void Poll(const Hypervisor::Domain& state, Clock::time_point now,
             std::vector<GuestFinding>& findings);
   // Reports as lost the time that no observation has taken, and starts afresh.
@@ -76,7 +81,7 @@ class GuestPoller {
   Hypervisor::Domain state_;
   std::vector<VcpuTime> vcpus_;
   Clock::time_point last_poll_;
-  KernelFinder kernel_;
+  Inspector inspector_;
   History history_;
 };
 

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include <fmt/core.h>
-
 #include "libop/base/text.h"
 
 namespace op {
@@ -14,11 +12,21 @@ namespace {
 // A guest is named after it is created, and renamed when it has migrated.
 constexpr std::chrono::seconds kNameCheckInterval(1);
 constexpr std::size_t kMaxNameLength = 128;
+constexpr std::uint64_t kBootTime = 2'000'000'000;  // nanoseconds of CPU time
 
 std::string UuidOf(const Hypervisor::Domain& domain) {
   std::string text = ToHex(domain.uuid);
   for (const std::size_t dash : {8u, 13u, 18u, 23u}) text.insert(dash, "-");
   return text;
+}
+
+// xl gives a guest another name while it migrates.
+std::string NameOf(Hypervisor& xen, std::uint32_t id) {
+  std::string name = xen.NameOf(id).substr(0, kMaxNameLength);
+  for (const std::string_view suffix : {"--incoming", "--migratedaway"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  return name;
 }
 
 const char* TypeName(Hypervisor::DomainType type) {
@@ -31,28 +39,8 @@ const char* TypeName(Hypervisor::DomainType type) {
 GuestTracker::GuestTracker(Hypervisor& xen, GuestList list, const Notify& notify)
     : xen_(xen), list_(std::move(list)) {
   std::map<std::uint32_t, std::string> names;
-  std::vector<std::string> existing;
-  for (const Hypervisor::Domain& domain : LiveDomains()) {
-    names[domain.id] = xen_.NameOf(domain.id);
-    existing.push_back(fmt::format("{} ({})", domain.id, names[domain.id]));
-  }
-  const auto is_sampled = [&](const std::string& entry) {
-    return entry == GuestList::kAll || std::ranges::any_of(names, [&](const auto& guest) {
-             return NamesGuest(entry, guest.first, guest.second) &&
-                    list_.Selects(guest.first, guest.second);
-           });
-  };
-  for (const std::string& entry : list_.guests) {
-    if (is_sampled(entry)) continue;
-    throw Error(fmt::format("there is no domain \"{}\"", entry),
-                existing.empty() ? "start it first: no guest is running"
-                                 : "the guests are " + Join(existing, ", "));
-  }
-  for (const auto& [entry, path] : list_.images) {
-    if (!is_sampled(entry)) {
-      notify(fmt::format("{} is for \"{}\", which is no passive domain now.", path, entry));
-    }
-  }
+  for (const Hypervisor::Domain& domain : LiveDomains()) names[domain.id] = NameOf(xen_, domain.id);
+  CheckGuestsExist(list_, names, notify);
 }
 
 std::vector<Hypervisor::Domain> GuestTracker::LiveDomains() {
@@ -93,14 +81,16 @@ void GuestTracker::Consider(Known& known, Clock::time_point now, Update& update)
   if (now < known.next_name_check) return;
   known.next_name_check = now + kNameCheckInterval;
   const Hypervisor::Domain& domain = known.state;
-  const std::string name = xen_.NameOf(domain.id).substr(0, kMaxNameLength);
+  const std::string name = NameOf(xen_, domain.id);
   const bool is_being_built = name.empty() && domain.cpu_time == 0;
   if (is_being_built || !list_.Selects(domain.id, name)) return;
 
   known.selected = true;
   const std::string uuid = UuidOf(domain);
-  const bool reused = first_uuids_.try_emplace(domain.id, uuid).first->second != uuid;
-  update.arrived.push_back({domain.id, name, uuid, TypeName(domain.type), domain.vcpus, reused});
+  std::vector<std::string>& uuids = uuids_[domain.id];
+  const auto incarnation = static_cast<std::uint32_t>(std::ranges::count(uuids, uuid));
+  uuids.push_back(uuid);
+  update.arrived.push_back({domain.id, name, uuid, TypeName(domain.type), domain.vcpus, uuids.front() != uuid, incarnation, domain.cpu_time < kBootTime});
 }
 
 }  // namespace op

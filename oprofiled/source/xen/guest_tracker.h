@@ -44,7 +44,7 @@ class GuestTracker {
   Hypervisor& xen_;
   GuestList list_;
   std::map<std::uint32_t, Known> domains_;
-  std::map<std::uint32_t, std::string> first_uuids_;
+  std::map<std::uint32_t, std::vector<std::string>> uuids_;  // of all that have had each id
 };
 
 }  // namespace op

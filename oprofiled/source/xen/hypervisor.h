@@ -13,12 +13,13 @@
 namespace op {
 
 // What the recorder needs of Xen. libxenctrl changes with every Xen release, so the real one is a
-// plug-in, which links nothing else of ours. One thread at a time may call it.
+// plug-in, which links nothing else of ours. One thread at a time may call it, but any may
+// read frames.
 // A method that returns int gives 0 or an errno value.
 class Hypervisor {
  public:
   // Raised with any change to this class.
-  static constexpr int kInterfaceVersion = 1;
+  static constexpr int kInterfaceVersion = 2;
 
   enum class DomainType : std::uint8_t { kPv, kPvh, kHvm };
 
@@ -31,6 +32,7 @@ class Hypervisor {
     bool blocked = false;        // every vCPU is waiting for an event
     bool paused = false;
     bool dying = false;
+    bool shut_down = false;  // or crashed, or suspended
   };
   struct Vcpu {
     bool online = false;
@@ -44,6 +46,10 @@ class Hypervisor {
     std::uint64_t cr3 = 0;
     bool in_kernel = false;
     bool five_levels = false;
+    std::uint64_t sp = 0;
+    std::uint64_t bp = 0;
+    std::uint64_t kernel_gs = 0;
+    bool is_32_bit = false;  // the code that it runs, where its segment shows that
   };
 
   virtual ~Hypervisor() = default;
@@ -55,6 +61,13 @@ class Hypervisor {
   // Xen holds the vCPU for the length of this one call.
   virtual int ReadRegisters(const Domain& domain, std::uint32_t vcpu, Registers& registers) = 0;
   virtual int ReadFrame(std::uint32_t domain, std::uint64_t frame, GuestPage& page) = 0;
+  // One that cannot be read comes back as zeros.
+  virtual void ReadFrames(std::uint32_t domain, std::span<const std::uint64_t> frames,
+                          std::span<GuestPage> pages) {
+    for (std::size_t index = 0; index < frames.size(); ++index) {
+      if (ReadFrame(domain, frames[index], pages[index]) != 0) pages[index] = {};
+    }
+  }
 
   // `argument`, which may be empty, is copied to Xen and back.
   virtual int CallXenoprof(int operation, std::span<std::byte> argument) = 0;

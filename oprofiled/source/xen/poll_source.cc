@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "oprofiled/source/xen/guest_memory.h"
+
 namespace op {
 namespace {
 
@@ -17,12 +19,11 @@ constexpr std::size_t kMaxDeparted = 100;
 struct Deliver {
   SampleSink& sink;
 
-  void operator()(const Sample& sample) const { sink.OnSample(sample); }
+  void operator()(const OwnedSample& sample) const { sink.OnSample(sample.View()); }
   void operator()(const Loss& loss) const { sink.OnLoss(loss); }
   void operator()(const Guest& guest) const { sink.OnGuest(guest); }
-  void operator()(const GuestKernelFound& found) const {
-    sink.OnGuestKernel(found.domain, found.address);
-  }
+  void operator()(const GuestKernelRead& read) const { sink.OnGuestKernelRead(read.domain, read.kernel); }
+  void operator()(const GuestIncident& incident) const { sink.OnIncident(incident.what, incident.domain); }
   void operator()(const GuestGone& gone) const { sink.OnGuestGone(gone.domain); }
 };
 
@@ -35,13 +36,19 @@ nanoseconds PauseAfterRound(const Rates& rates, nanoseconds spent, double random
 }
 
 PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify)
-    : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify) {}
+    : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify), kernels_({.with_rules = config_.callgraph_depth != 0}) {}
 
 PollSource::~PollSource() { StopThread(); }
 
 void PollSource::Start(SampleSink& /*sink*/) { StartThread(); }
 
-void PollSource::Stop() { StopThread(); }
+void PollSource::Stop() {
+  StopThread();
+  kernels_.Finish();
+  std::vector<GuestFinding> findings;
+  TakeKernelNews(findings);
+  Publish(findings);
+}
 
 void PollSource::StartThread() {
   PollOnce();  // the CPU times from which this stretch counts
@@ -101,9 +108,25 @@ void PollSource::PollOnce() {
     return;
   }
   std::vector<GuestFinding> findings;
+  TakeKernelNews(findings);
+  FollowGuests(update, findings);
+  for (const Hypervisor::Domain& state : update.present) {
+    const auto poller = pollers_.find(state.id);
+    if (poller != pollers_.end()) poller->second.Poll(state, Clock::now(), findings);
+  }
+  for (const GuestFinding& finding : findings) {
+    if (const auto* observed = std::get_if<OwnedSample>(&finding)) {
+      kernels_.OnSample(observed->sample.domain, observed->sample.address);
+    }
+  }
+  Publish(findings);
+}
+
+void PollSource::FollowGuests(const GuestTracker::Update& update, std::vector<GuestFinding>& findings) {
   for (const std::uint32_t id : update.gone) {
     auto node = pollers_.extract(id);
     if (!node) continue;
+    kernels_.Remove(id);
     GuestSummary summary = Summarise(node.mapped());
     if (summary.silence && departed_.size() < kMaxDeparted) {
       summary.silence = "it ended before it was seen running";
@@ -115,14 +138,17 @@ void PollSource::PollOnce() {
   const nanoseconds period = nanoseconds(std::nano::den) / config_.rates.timer_hz;
   for (const Guest& guest : update.arrived) {
     if (config_.skips_pv && guest.type == "pv") continue;
-    pollers_.try_emplace(guest.id, *xen_, guest, config_.event, period);
+    pollers_.try_emplace(guest.id, *xen_, guest, config_.event, period, config_.callgraph_depth);
+    kernels_.Add(guest.id, MemoryOf(*xen_, *std::ranges::find(update.present, guest.id, &Hypervisor::Domain::id), guest));
     findings.emplace_back(guest);
   }
-  for (const Hypervisor::Domain& state : update.present) {
-    const auto poller = pollers_.find(state.id);
-    if (poller != pollers_.end()) poller->second.Poll(state, Clock::now(), findings);
+}
+
+void PollSource::TakeKernelNews(std::vector<GuestFinding>& findings) {
+  for (auto& [id, kernel] : kernels_.TakeNews()) {
+    pollers_.at(id).UseKernel(kernel);
+    findings.emplace_back(GuestKernelRead{id, std::move(kernel)});
   }
-  Publish(findings);
 }
 
 PollSource::GuestSummary PollSource::Summarise(const GuestPoller& poller) {
@@ -139,8 +165,10 @@ void PollSource::Publish(std::vector<GuestFinding>& findings) {
   const std::lock_guard lock(mutex_);
   shared_.guests = std::move(guests);
   for (GuestFinding& finding : findings) {
-    const Sample* const sample = std::get_if<Sample>(&finding);
-    if (sample != nullptr && shared_.queue.size() >= limit) {
+    const bool is_full = shared_.queue.size() >= limit;
+    if (is_full && std::holds_alternative<GuestIncident>(finding)) continue;  // as is its sample
+    if (const auto* observed = std::get_if<OwnedSample>(&finding); observed && is_full) {
+      const Sample* const sample = &observed->sample;
       const auto [place, is_new] =
           shared_.overflows.try_emplace(sample->domain, shared_.queue.size());
       if (is_new) shared_.queue.emplace_back(Loss{"queue-overflow", {}, sample->domain});

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "libop/session/settings.h"
+#include "oprofiled/guest/guest_kernels.h"
 #include "oprofiled/source/sample_source.h"
 #include "oprofiled/source/xen/guest_poller.h"
 #include "oprofiled/source/xen/guest_tracker.h"
@@ -22,6 +23,7 @@ struct PollConfig {
   Rates rates;
   std::size_t queue_limit = 0;  // observations; 0 for the default
   bool skips_pv = false;
+  std::uint32_t callgraph_depth = 0;
 };
 
 // How long to wait after a round of polls that took `spent`. The interval is jittered by `random`,
@@ -67,6 +69,8 @@ class PollSource final : public SampleSource {
   void StopThread();
   void Run();
   void PollOnce();
+  void FollowGuests(const GuestTracker::Update& update, std::vector<GuestFinding>& findings);
+  void TakeKernelNews(std::vector<GuestFinding>& findings);
   void Publish(std::vector<GuestFinding>& findings);
   static GuestSummary Summarise(const GuestPoller& poller);
 
@@ -75,6 +79,7 @@ class PollSource final : public SampleSource {
 
   // The polling thread's, while it runs.
   GuestTracker tracker_;
+  GuestKernels kernels_;
   std::map<std::uint32_t, GuestPoller> pollers_;
   std::vector<GuestSummary> departed_;
   std::minstd_rand random_{std::random_device()()};

@@ -39,7 +39,8 @@ Hypervisor::Domain Describe(const xc_domaininfo_t& info) {
                             .cpu_time = info.cpu_time,
                             .blocked = (info.flags & XEN_DOMINF_blocked) != 0,
                             .paused = (info.flags & XEN_DOMINF_paused) != 0,
-                            .dying = (info.flags & XEN_DOMINF_dying) != 0};
+                            .dying = (info.flags & XEN_DOMINF_dying) != 0,
+                            .shut_down = (info.flags & XEN_DOMINF_shutdown) != 0};
   std::memcpy(domain.uuid.data(), info.handle, domain.uuid.size());
   if ((info.flags & XEN_DOMINF_hvm_guest) != 0) {
     const bool emulates_a_pc = (info.arch_config.emulation_flags & XEN_X86_EMU_PIC) != 0;
@@ -90,6 +91,8 @@ class XenControl final : public Hypervisor {
 
   int ReadRegisters(const Domain& domain, std::uint32_t vcpu, Registers& registers) override {
     constexpr std::uint64_t kFiveLevelPaging = 1 << 12;  // in CR4
+    constexpr std::uint16_t kLinuxUser32Code = 0x23;
+    constexpr std::uint16_t kXenUser32Code = 0xe023;
     // Xen gives a 32-bit PV guest's context in another layout, which leaves the end untouched.
     vcpu_guest_context_any_t context{};
     constexpr std::uint64_t kUntouched = 0x5555555555555555;
@@ -97,7 +100,8 @@ class XenControl final : public Hypervisor {
     if (xc_vcpu_getcontext(control_.get(), domain.id, vcpu, &context) != 0) return FailureCause();
     if (context.x64.ctrlreg[3] == kUntouched) {
       registers = {.pc = context.x32.user_regs.eip,
-                   .in_kernel = (context.x32.user_regs.cs & 3) != 3};
+                   .in_kernel = (context.x32.user_regs.cs & 3) != 3,
+                   .is_32_bit = true};
       return 0;
     }
     // A 64-bit PV kernel runs in ring 3, as its programs do.
@@ -106,7 +110,14 @@ class XenControl final : public Hypervisor {
                  .in_kernel = domain.type == DomainType::kPv
                                   ? (context.x64.flags & VGCF_in_kernel) != 0
                                   : (context.x64.user_regs.cs & 3) != 3,
-                 .five_levels = (context.x64.ctrlreg[4] & kFiveLevelPaging) != 0};
+                 .five_levels = (context.x64.ctrlreg[4] & kFiveLevelPaging) != 0,
+                 .sp = context.x64.user_regs.rsp,
+                 .bp = context.x64.user_regs.rbp,
+                 // Xen goes by the ring, which is wrong between a kernel's entry and its SWAPGS.
+                 .kernel_gs = IsUpperHalf(context.x64.gs_base_kernel) ? context.x64.gs_base_kernel
+                                                                      : context.x64.gs_base_user,
+                 .is_32_bit = context.x64.user_regs.cs == kLinuxUser32Code ||
+                              context.x64.user_regs.cs == kXenUser32Code};
     return 0;
   }
 
@@ -119,6 +130,18 @@ class XenControl final : public Hypervisor {
     std::memcpy(page.data(), mapped, sizeof page);
     xenforeignmemory_unmap(memory_.get(), mapped, 1);
     return 0;
+  }
+
+  void ReadFrames(std::uint32_t domain, std::span<const std::uint64_t> frames,
+                  std::span<GuestPage> pages) override {
+    const std::vector<xen_pfn_t> numbers(frames.begin(), frames.end());
+    std::vector<int> failures(frames.size());
+    auto* const mapped = static_cast<GuestPage*>(xenforeignmemory_map(
+        memory_.get(), domain, PROT_READ, numbers.size(), numbers.data(), failures.data()));
+    for (std::size_t index = 0; index < frames.size(); ++index) {
+      pages[index] = mapped != nullptr && failures[index] == 0 ? mapped[index] : GuestPage{};
+    }
+    if (mapped != nullptr) xenforeignmemory_unmap(memory_.get(), mapped, numbers.size());
   }
 
   int CallXenoprof(int operation, std::span<std::byte> argument) override {

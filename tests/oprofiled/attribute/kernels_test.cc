@@ -104,8 +104,9 @@ TEST_F(Kernels, AGuestWithoutAUsableImageKeepsItsSamplesAndItsSlide) {
   EXPECT_NE(guests.Add({.id = 5}, "poll").kernel->snapshot, nullptr);
   EXPECT_EQ(guests.Add({.id = 5, .id_was_reused = true}, "poll").kernel->snapshot, nullptr);
   GuestMap::Entry& guest = *guests.Find(5);
+  guests.SetKernel(guest, std::make_shared<GuestKernel>(GuestKernel{.problem = "unreadable"}));
   EXPECT_EQ(Describe(guest.Locate(Mode::kKernel, kText + 9)), "domain5-kernel+0");
-  guest.linux_start = kText;
+  guests.SetKernel(guest, std::make_shared<GuestKernel>(GuestKernel{.start = kText}));
   EXPECT_EQ(Describe(guest.Locate(Mode::kKernel, kText + 9)), "domain5-kernel+ffffffff81000009");
 }
 

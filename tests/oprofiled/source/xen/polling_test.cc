@@ -36,7 +36,9 @@ class GuestPolling : public ::testing::Test {
   std::vector<std::uint32_t> Take(const std::vector<GuestFinding>& findings) {
     std::vector<std::uint32_t> weights;
     for (const GuestFinding& finding : findings) {
-      if (const auto* sample = std::get_if<Sample>(&finding)) weights.push_back(sample->weight);
+      if (const auto* seen = std::get_if<OwnedSample>(&finding)) {
+weights.push_back(seen->sample.weight);
+}
       if (const auto* loss = std::get_if<Loss>(&finding)) lost_ += loss->amount.samples;
     }
     return weights;

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libop/elf/kernel_image.h"
+
+namespace op {
+
+// What is known of a guest's x86-64 Linux kernel. The guest chose every number in here.
+
+// Where modules, and code that the kernel generates, are put.
+inline constexpr AddressRange kLinuxModuleArea = {0xffffffffa0000000, 0xffffffffff000000};
+
+// How to find the caller, from `offset` in some code up to the next rule's. This is ORC, whose own
+// encoding changes between kernels.
+struct UnwindRule {
+  enum class Kind : std::uint16_t { kUnknown, kOutermost, kCall, kRegisters, kInterruptFrame };
+  enum class Base : std::uint8_t { kNone, kSp, kBp, kAtSp, kAtBp, kCallersSp };
+
+  std::uint32_t offset = 0;
+  std::int16_t sp_offset = 0;
+  std::int16_t bp_offset = 0;
+  Kind kind = Kind::kUnknown;
+  Base sp_base = Base::kNone;
+  Base bp_base = Base::kNone;
+
+  bool operator==(const UnwindRule&) const = default;
+};
+using UnwindRules = std::vector<UnwindRule>;  // by offset
+
+// Offsets of the members that lead from a CPU to its task, and on to the files that it maps.
+struct TaskLayout {
+  struct {
+    std::uint64_t current, interrupt_stack;  // from the base of a CPU's own data
+  } cpu{};
+  struct {
+    std::uint64_t tid, pid, command, leader, mm, active_mm, stack, execs;
+  } task{};
+  struct {
+    std::uint64_t root_table, tree, code, vdso;
+  } mm{};
+  struct {
+    std::uint64_t start, end, flags, page_offset, file, mm;
+    std::uint64_t rb_node;  // 0 from Linux 6.1, whose mappings are in a maple tree
+  } area{};
+  struct {
+    std::uint64_t mount, dentry, inode;
+  } file{};
+  struct {
+    std::uint64_t size, modified;
+  } inode{};
+  struct {
+    std::uint64_t parent, name;
+  } dentry{};
+  struct {
+    std::uint64_t inner, root, parent, point;
+  } mount{};
+};
+
+// The list of modules, and offsets in `struct module`.
+struct ModuleLayout {
+  std::uint64_t head = 0;
+  std::uint64_t link = 0, state = 0, name = 0, code = 0, code_size = 0;
+  std::uint64_t symbols = 0, symbol_count = 0, names = 0;
+  std::uint64_t rule_count = 0, rule_places = 0, rules = 0;  // 0 without ORC
+};
+
+// A module as the list shows it.
+struct LoadedModule {
+  std::uint64_t address = 0;  // of its `struct module`
+  std::string name;
+  AddressRange code;
+
+  bool operator==(const LoadedModule&) const = default;
+};
+
+struct GuestModule {
+  LoadedModule loaded;
+  std::vector<CodeSymbol> symbols;  // from the start of its code, as are the rules
+  UnwindRules rules;
+};
+
+// Constant bytes that another build of the kernel, started at the same address, would not have.
+struct KernelMark {
+  using Bytes = std::array<std::byte, 256>;
+
+  std::uint64_t address = 0;
+  Bytes bytes{};
+};
+
+struct GuestKernel {
+  std::optional<std::uint64_t> start;  // `_text`, KASLR included
+  bool is_being_read = false;          // so more news will follow
+  // Why it has no symbols or, if it has, what else is missing. Safe to print.
+  std::string problem;
+  std::shared_ptr<const KernelImage> symbols;  // as if it started at kLinuxLinkAddress
+  std::shared_ptr<const UnwindRules> rules;  // from `start`; null without ORC, or if not asked for
+  std::shared_ptr<const std::vector<GuestModule>> modules;
+  std::optional<TaskLayout> task_layout;
+  std::optional<ModuleLayout> module_layout;
+  KernelMark mark;
+
+  const GuestModule* ModuleAt(std::uint64_t address) const {
+    if (!modules) return nullptr;
+    for (const GuestModule& module : *modules) {
+      if (module.loaded.code.Contains(address)) return &module;
+    }
+    return nullptr;
+  }
+};
+using GuestKernelPtr = std::shared_ptr<const GuestKernel>;
+
+}  // namespace op

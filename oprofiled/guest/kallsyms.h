@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace op {
+
+inline constexpr std::size_t kMaxKernelSymbols = 1 << 20;
+inline constexpr std::size_t kMaxSymbolName = 512;
+
+// A line of /proc/kallsyms.
+struct KernelSymbol {
+  std::uint64_t address = 0;
+  char type = 0;
+  std::string name;
+
+  bool operator==(const KernelSymbol&) const = default;
+};
+
+struct Kallsyms {
+  std::vector<KernelSymbol> symbols;
+  std::size_t position = 0;  // of its tokens, in the memory that was searched
+
+  // 0 if there is none.
+  std::uint64_t AddressOf(std::string_view name) const;
+};
+
+// The first `size` bytes of some memory, or fewer if it ends. Valid until the next call.
+using GrowingView = std::function<std::string_view(std::size_t size)>;
+
+// Finds the compressed symbol table of the kernel that starts at `start`, by its shape, in memory
+// that begins on a page. Asks for little more than lies before the table's end. Throws Error.
+Kallsyms DecodeKallsyms(const GrowingView& memory, std::uint64_t start);
+
+}  // namespace op
