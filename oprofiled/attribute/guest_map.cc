@@ -42,8 +42,8 @@ void UseGivenImage(GuestMap::Entry& guest) {
   const std::string name = fmt::format("domain{}-kernel", guest.domain->id);
   guest.text = guest.given ? std::optional(guest.given->code.text) : std::nullopt;
   guest.is_linux = guest.given && guest.given->code.Find("_stext");
-  guest.kernel =
-      guest.given ? NewAlias(name, guest.domain, *guest.given->image) : NewBucket(name, guest.domain);
+  guest.kernel = guest.given ? NewAlias(name, guest.domain, *guest.given->image)
+                             : NewBucket(name, guest.domain);
 }
 
 }  // namespace
@@ -60,7 +60,9 @@ KernelLocation GuestMap::Entry::Locate(Mode mode, std::uint64_t address) const {
   const bool in_linux = kLinuxImageArea.Contains(address);
   if (!text) {
     // The row's name must stay free for the symbols that may yet come.
-if (awaits_kernel && (is_new || address >= kLinuxImageArea.start)) return {{unplaced.get(), 0}};
+    const bool may_be_firmware = is_new && address >> 32 == 0;
+    if (awaits_kernel && (may_be_firmware || address >= kLinuxImageArea.start))
+      return {{unplaced.get(), 0}};
     if (in_linux && linux_start)
       return {{kernel.get(), address - *linux_start + kLinuxLinkAddress}};
     return {{kernel.get(), address < kLinux32Start ? address : 0}};
@@ -103,11 +105,13 @@ GuestMap::GuestMap(const GuestList& list, Notify notify) : notify_(std::move(not
         }
         std::shared_ptr<Image> image = NewSnapshotImage("kernel", kernel);
         image->path = path;
-        by_path[path] = std::make_shared<const GivenImage>(GivenImage{std::move(kernel), std::move(image)});
+        by_path[path] =
+            std::make_shared<const GivenImage>(GivenImage{std::move(kernel), std::move(image)});
       }
       images_[guest] = by_path[path];
     } catch (const Error& error) {
-      notify_(fmt::format("Passive domain {} gets no symbols from its image: {}.", guest, error.Describe()));
+      notify_(fmt::format("Passive domain {} gets no symbols from its image: {}.", guest,
+                          error.Describe()));
     }
   }
 }
@@ -122,13 +126,14 @@ std::shared_ptr<const GuestMap::GivenImage> GuestMap::ImageFor(const Guest& gues
 }
 
 GuestMap::Entry& GuestMap::Add(const Guest& guest, std::string_view source) {
-  if (Entry* const known = Find(guest.id); known != nullptr && known->domain->uuid == guest.uuid && known->domain->incarnation == guest.incarnation &&
+  if (Entry* const known = Find(guest.id); known != nullptr && known->domain->uuid == guest.uuid &&
+                                           known->domain->incarnation == guest.incarnation &&
                                            known->sources.emplace(source).second) {
     return *known;
   }
-  Entry entry{
-      .domain = std::make_shared<const Manifest::Domain>(Manifest::Domain{
-          guest.id, guest.name, guest.uuid, guest.type, "", std::string(source), guest.vcpus, guest.incarnation})};
+  Entry entry{.domain = std::make_shared<const Manifest::Domain>(
+                  Manifest::Domain{guest.id, guest.name, guest.uuid, guest.type, "",
+                                   std::string(source), guest.vcpus, guest.incarnation})};
   const auto row = [&](std::string_view name) {
     return NewBucket(fmt::format("domain{}-{}", guest.id, name), entry.domain);
   };
@@ -144,7 +149,8 @@ GuestMap::Entry& GuestMap::Add(const Guest& guest, std::string_view source) {
 
 void GuestMap::Remove(std::uint32_t id, std::string_view source) {
   Entry* const guest = Find(id);
-  if (guest == nullptr || guest->sources.erase(std::string(source)) == 0 || !guest->sources.empty()) {
+  if (guest == nullptr || guest->sources.erase(std::string(source)) == 0 ||
+      !guest->sources.empty()) {
     return;
   }
   if (!guest->note.empty() && notes_of_departed_.size() < kMaxDeparted) {
