@@ -122,7 +122,7 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
       setting("xen", '\0', "FILE", "the hypervisor's image with symbols, or none", ParseXenImage,
               &Settings::xen_image),
       setting(
-          "source", '\0', "NAME", "how to sample: auto, perf, poll, xenoprof or vpmu",
+          "source", '\0', "NAME", "how to sample: auto, perf, poll, xenoprof, vpmu or kvm-exit",
           [](Text, Text value) { return ParseSourceChoice(value); }, &Settings::source),
       setting(
           "timer-hz", '\0', "N", "timer samples a second on each CPU (1000)",

@@ -20,6 +20,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/perf/health.cc oprofiled/source/perf/health.h \
 	oprofiled/source/perf/perf_config.h \
 	oprofiled/source/perf/perf_event.cc oprofiled/source/perf/perf_event.h \
+	oprofiled/source/perf/perf_filter.h \
 	oprofiled/source/perf/perf_source.cc oprofiled/source/perf/perf_source.h \
 	oprofiled/source/perf/records.cc oprofiled/source/perf/records.h \
 	oprofiled/source/perf/relay.h \
@@ -46,6 +47,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/store/sample_files.cc oprofiled/store/sample_files.h \
 	oprofiled/store/session_store.cc oprofiled/store/session_store.h \
 	oprofiled/store/session_writer.cc oprofiled/store/session_writer.h
+include oprofiled/source/kvm/local.mk
 LIBRECORDER = oprofiled/librecorder.a $(LIBOP)
 
 bin_PROGRAMS += bin/oprofiled

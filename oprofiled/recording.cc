@@ -5,6 +5,7 @@
 
 #include "libop/events/describe.h"
 #include "libop/session/system_paths.h"
+#include "oprofiled/source/kvm/kvm_source.h"
 #include "oprofiled/source/perf/perf_source.h"
 #include "oprofiled/source/xen/poll_source.h"
 #include "oprofiled/source/xen/xenoprof_source.h"
@@ -38,8 +39,12 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
     }
   }
 
-  if (!perf.events.empty())
+  if (plan.kvm != KvmRoute::kNone) {
+    sources.push_back(std::make_unique<KvmSource>(std::move(perf), recording.guests, plan.kvm,
+                                                  KvmHost::OfThisMachine(notify), notify));
+  } else if (!perf.events.empty()) {
     sources.push_back(std::make_unique<PerfSource>(std::move(perf), notify));
+  }
   if (plan.sees_xen()) {
     sources.push_back(
         std::make_unique<XenoprofSource>(LoadHypervisor(), std::move(xenoprof), notify));

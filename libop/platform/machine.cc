@@ -54,6 +54,8 @@ Machine ProbeMachine() {
   // Under Xen the counters are the hypervisor's.
   machine.cpu_type = machine.has_pmu && !machine.is_dom0 ? CpuTypeOf(cpu) : "timer";
   if (machine.is_dom0) machine.xen_cpu_type = CpuTypeOf(cpu);
+  machine.has_kvm = ::access("/sys/class/misc/kvm", F_OK) == 0;
+  machine.has_power_kvm = ::access("/sys/module/kvm_hv", F_OK) == 0;
   machine.has_btf = ::access("/sys/kernel/btf/vmlinux", F_OK) == 0;
   machine.has_module = ::access(kTimerParameter, F_OK) == 0;
   if (ReadLine("/sys/hypervisor/type") == "xen") {

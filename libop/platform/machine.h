@@ -18,6 +18,8 @@ struct Machine {
   std::string xen_version;   // empty if this is no Xen domain
   bool is_xen_pv = false;
   std::string pmu_mode;  // of Xen's vPMU; empty if this kernel does not know it
+  bool has_kvm = false;
+  bool has_power_kvm = false;  // whose guests run with the host's counters switched out
   bool has_btf = false;
   bool has_module = false;       // oprofile.ko is loaded
   bool timer_is_forced = false;  // by its parameter timer=1, which only opcontrol obeys

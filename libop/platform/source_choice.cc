@@ -46,10 +46,24 @@ void PlanEvent(SourcePlan& plan, const Machine& machine, const Event& event,
   }
 }
 
+bool HasKind(const SourcePlan& plan, Event::Kind kind) {
+  return std::ranges::any_of(
+      plan.events, [&](const SourcePlan::Entry& entry) { return entry.event.kind == kind; });
+}
+
+void PlanKvmGuests(SourcePlan& plan, const Machine& machine, SourceChoice source) {
+  plan.kvm = source == SourceChoice::kPerf                               ? KvmRoute::kGuestSamples
+             : source == SourceChoice::kKvmExit || machine.has_power_kvm ? KvmRoute::kExits
+                                                                         : KvmRoute::kAuto;
+  if (HasKind(plan, Event::Kind::kTimer)) return;
+  if (plan.kvm == KvmRoute::kExits || !HasKind(plan, Event::Kind::kHardware)) {
+    plan.notices.emplace_back("Guests are sampled on the timer, which is recorded as well.");
+    ShareTimer(plan, true, true).by_perf = true;
+  }
+}
+
 void PlanGuests(SourcePlan& plan, const Machine& machine) {
-  const bool has_timer = std::ranges::any_of(plan.events, [](const SourcePlan::Entry& entry) {
-    return entry.event.kind == Event::Kind::kTimer;
-  });
+  const bool has_timer = HasKind(plan, Event::Kind::kTimer);
   if (!plan.sees_xen()) {
     if (!has_timer) plan.notices.emplace_back("Guests are sampled on the timer only.");
   } else if (machine.xen_cpu_type.starts_with("x86-64/")) {
@@ -70,9 +84,13 @@ void CheckPossible(const Machine& machine, const SourceRequest& request) {
   const bool needs_counters =
       request.source == SourceChoice::kXenoprof || request.source == SourceChoice::kVpmu;
   const std::string_view name = SourceChoiceName(request.source);
-  if (request.wants_guests && !machine.is_dom0) {
-    throw Error("there are no domains to sample: this machine is not a Xen dom0",
-                "boot it under Xen, or leave out --passive-domains");
+  const bool is_kvm_host = machine.has_kvm && !machine.is_dom0;
+  if (request.wants_guests && !machine.is_dom0 && !is_kvm_host) {
+    throw Error("there are no domains to sample: this machine is not a Xen dom0, and has no KVM",
+                "boot it under Xen, load KVM's module, or name no domains");
+  }
+  if (request.source == SourceChoice::kKvmExit && !is_kvm_host) {
+    throw Error("the source kvm-exit needs a KVM host", "use --source=auto");
   }
   if (request.joins_xenoprof) return;
   if (request.source == SourceChoice::kXenoprof && machine.is_xen_guest()) {
@@ -83,7 +101,7 @@ void CheckPossible(const Machine& machine, const SourceRequest& request) {
   if ((needs_counters || request.source == SourceChoice::kPoll) && !machine.is_dom0) {
     throw Error(fmt::format("the source {} needs a Xen dom0", name), "use --source=auto");
   }
-  if (request.wants_guests && request.source == SourceChoice::kPerf) {
+  if (request.wants_guests && machine.is_dom0 && request.source == SourceChoice::kPerf) {
     throw Error("the source perf cannot see Xen guests", "use --source=auto");
   }
   if (needs_counters && !WantsXenCounters(machine, request)) {
@@ -121,8 +139,9 @@ std::string WhyXenIsUnseen(const Machine& machine) {
 
 const char* WhyNoCounters(const Machine& machine) {
   if (machine.timer_is_forced) return "the module was loaded with timer=1";
-  return machine.is_dom0 ? "Xen's counters are used by opcontrol, given --xen or a hardware event"
-                         : "this machine has no performance counters (PMU)";
+  return machine.is_dom0
+             ? "Xen's counters are for the whole machine, given --xen or a hardware event"
+             : "this machine has no performance counters (PMU)";
 }
 
 std::optional<Error> VpmuObstacle(const Machine& machine) {
@@ -167,7 +186,8 @@ SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
     obstacle = request.xen.obstacle;
   }
   for (const Event& event : request.events) PlanEvent(plan, machine, event, obstacle);
-  if (request.wants_guests) PlanGuests(plan, machine);
+  if (request.wants_guests && machine.is_dom0) PlanGuests(plan, machine);
+  if (request.wants_guests && !machine.is_dom0) PlanKvmGuests(plan, machine, request.source);
 
   if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
   if (plan.xen_counters == XenCounters::kXenoprof && !machine.has_module) {

@@ -16,6 +16,14 @@ namespace op {
 // The two ways to Xen's hardware counters.
 enum class XenCounters : std::uint8_t { kNone, kXenoprof, kVpmu };
 
+// Where the addresses of KVM guests come from.
+enum class KvmRoute : std::uint8_t {
+  kNone,
+  kAuto,  // perf's guest samples, until they turn out not to come
+  kGuestSamples,
+  kExits,
+};
+
 // Interrupts a second, over all events of a CPU, that Xen's scheduler lets vpmu deliver.
 inline constexpr double kVpmuRate = 200;
 
@@ -48,6 +56,7 @@ struct SourcePlan {
   XenCounters xen_counters = XenCounters::kNone;
   // The counters give no true addresses in PVH and HVM guests, so those alone are polled as well.
   bool hvm_addresses_are_stale = false;
+  KvmRoute kvm = KvmRoute::kNone;
   std::vector<std::string> notices;  // where the plan falls short of the request
 
   bool sees_xen() const { return xen_counters != XenCounters::kNone; }

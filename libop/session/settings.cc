@@ -13,8 +13,8 @@ namespace op {
 namespace {
 
 // In the order of SourceChoice.
-constexpr std::array<std::string_view, 5> kSourceNames = {"auto", "perf", "poll", "xenoprof",
-                                                          "vpmu"};
+constexpr std::array<std::string_view, 6> kSourceNames = {"auto",     "perf", "poll",
+                                                          "xenoprof", "vpmu", "kvm-exit"};
 
 void RequireValue(std::string_view option, std::string_view value) {
   if (value.empty()) {
@@ -29,7 +29,7 @@ SourceChoice ParseSourceChoice(std::string_view name) {
   const auto* const found = std::ranges::find(kSourceNames, name);
   if (found == kSourceNames.end()) {
     throw Error(fmt::format("there is no source \"{}\"", name),
-                "use auto, perf, poll, xenoprof or vpmu");
+                "use auto, perf, poll, xenoprof, vpmu or kvm-exit");
   }
   return static_cast<SourceChoice>(found - kSourceNames.begin());
 }

@@ -39,7 +39,7 @@ struct Rates {
 };
 
 // --source
-enum class SourceChoice : std::uint8_t { kAuto, kPerf, kPoll, kXenoprof, kVpmu };
+enum class SourceChoice : std::uint8_t { kAuto, kPerf, kPoll, kXenoprof, kVpmu, kKvmExit };
 // Throws Error.
 SourceChoice ParseSourceChoice(std::string_view name);
 std::string_view SourceChoiceName(SourceChoice source);

@@ -67,7 +67,7 @@ std::vector<Option> OptionsFor(Arguments& given) {
              recording.rates.domain_budget, kPercentLimits),
       {"file-version", '\0', "0.9.5|0.9.9|1.4", "the OProfile release that is to read the samples",
        [&](std::string_view v) { recording.file_version = ParseFileVersion(v); }},
-      {"source", '\0', "NAME", "auto, perf, poll, xenoprof or vpmu",
+      {"source", '\0', "NAME", "auto, perf, poll, xenoprof, vpmu or kvm-exit",
        [&](std::string_view v) { given.options.request.source = ParseSourceChoice(v); }},
       {"release-xen", '\0', nullptr, "only undo what a killed daemon has left in Xen",
        SetFlag(given.options.only_releases_xen)},

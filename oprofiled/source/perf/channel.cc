@@ -75,16 +75,17 @@ PerfEvent PerfChannel::OpenOwner(std::uint32_t cpu, RingSize size) {
   return {attributes, "a buffer for perf events", {.with_children = false}, kThisThread, cpu};
 }
 
-PerfChannel::PerfChannel(std::uint32_t cpu, bool carries_samples, RingSize size)
+PerfChannel::PerfChannel(std::uint32_t cpu, Content content, RingSize size)
     : cpu_(cpu),
-      carries_samples_(carries_samples),
+      content_(content),
       owner_(OpenOwner(cpu, size)),
       mapping_(MapRing(owner_, size.bytes)),
       ring_(mapping_.bytes(), PageSize()) {}
 
 std::unique_ptr<PerfChannel> PerfChannel::ForSamples(const PerfConfig& config, std::uint32_t cpu,
                                                      const CoreKinds& kinds) {
-  std::unique_ptr<PerfChannel> channel(new PerfChannel(cpu, true, SampleRingSize(config)));
+  std::unique_ptr<PerfChannel> channel(
+      new PerfChannel(cpu, Content::kSamples, SampleRingSize(config)));
   for (const auto& [index, event] : config.events) {
     perf_event_attr attributes = PerfEvent::Sampling(event, config.timer_hz);
     kinds.Direct(attributes, cpu);
@@ -119,8 +120,30 @@ std::unique_ptr<PerfChannel> PerfChannel::ForProcesses(const PerfTarget& target,
   attributes.sample_id_all = 1;
   attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
   attributes.comm = attributes.comm_exec = attributes.task = 1;
-  std::unique_ptr<PerfChannel> channel(new PerfChannel(cpu, false, {bytes, bytes / 4}));
+  std::unique_ptr<PerfChannel> channel(
+      new PerfChannel(cpu, Content::kProcesses, {bytes, bytes / 4}));
   channel->Add(attributes, 0, "the events that follow processes", target);
+  return channel;
+}
+
+std::unique_ptr<PerfChannel> PerfChannel::ForTraces(const std::vector<Tracepoint>& tracepoints,
+                                                    std::uint32_t cpu) {
+  constexpr std::size_t kBytes = 1 << 20;
+  std::unique_ptr<PerfChannel> channel(
+      new PerfChannel(cpu, Content::kTraces, {kBytes, kBytes / 4}));
+  for (std::uint32_t index = 0; index < tracepoints.size(); ++index) {
+    const Tracepoint& tracepoint = tracepoints[index];
+    perf_event_attr attributes = PerfEvent::EveryOne(PERF_TYPE_TRACEPOINT, tracepoint.id);
+    ChooseFields(attributes, 0);
+    if (tracepoint.wants_payload) attributes.sample_type |= PERF_SAMPLE_RAW;
+    UseCommonClock(attributes);
+    PerfEvent event(attributes, tracepoint.name, {}, std::nullopt, cpu);
+    if (!tracepoint.filter.empty() &&
+        ::ioctl(event.descriptor(), PERF_EVENT_IOC_SET_FILTER, tracepoint.filter.c_str()) != 0) {
+      throw SystemError(errno, "cannot filter the tracepoint " + tracepoint.name);
+    }
+    channel->Attach(std::move(event), index, tracepoint.name);
+  }
   return channel;
 }
 

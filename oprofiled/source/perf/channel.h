@@ -16,17 +16,23 @@ namespace op {
 
 // Open perf events on one CPU, and the ring that they share. They start disabled.
 //
-// Samples and the records about processes get separate channels: the kernel counts losses by ring,
-// and a flood of samples must not crowd out the mappings that explain them.
+// Samples, tracepoints and the records about processes get separate channels: the kernel counts
+// losses by ring, and a flood of samples must not crowd out the mappings that explain them.
 class PerfChannel {
  public:
+  enum class Content : std::uint8_t { kProcesses, kTraces, kSamples };
+
   // These throw SystemError, with ENODEV if the CPU is offline.
   static std::unique_ptr<PerfChannel> ForSamples(const PerfConfig& config, std::uint32_t cpu,
                                                  const CoreKinds& kinds);
   static std::unique_ptr<PerfChannel> ForProcesses(const PerfTarget& target, std::uint32_t cpu);
+  // A tracepoint's index is its place in the list.
+  static std::unique_ptr<PerfChannel> ForTraces(const std::vector<Tracepoint>& tracepoints,
+                                                std::uint32_t cpu);
 
   std::uint32_t cpu() const { return cpu_; }
-  bool carries_samples() const { return carries_samples_; }
+  Content content() const { return content_; }
+  bool carries_samples() const { return content_ == Content::kSamples; }
   int descriptor() const { return owner_.descriptor(); }
   PerfRing& ring() { return ring_; }
 
@@ -54,7 +60,7 @@ class PerfChannel {
   static RingSize SampleRingSize(const PerfConfig& config);
   static PerfEvent OpenOwner(std::uint32_t cpu, RingSize size);
 
-  PerfChannel(std::uint32_t cpu, bool carries_samples, RingSize size);
+  PerfChannel(std::uint32_t cpu, Content content, RingSize size);
   void Add(perf_event_attr attributes, std::uint32_t index, const std::string& name,
            const PerfTarget& target);
   void AddCarrier(const PerfConfig& config);
@@ -62,7 +68,7 @@ class PerfChannel {
   std::uint64_t RaiseLosses(std::uint64_t total);
 
   std::uint32_t cpu_;
-  bool carries_samples_;
+  Content content_;
   // An idle event of our own holds the ring. One of a thread that has ended would always be ready.
   PerfEvent owner_;
   Mapping mapping_;

@@ -29,17 +29,21 @@ std::vector<std::uint32_t> OnlineCpus() {
   throw Error(fmt::format("{} is not a list of CPUs", kPath));
 }
 
-std::vector<std::uint32_t> ThreadsOf(std::uint32_t pid) {
-  std::vector<std::uint32_t> threads;
+std::vector<std::uint32_t> TasksIn(const fs::path& folder) {
+  std::vector<std::uint32_t> tasks;
   boost::system::error_code error;
-  for (fs::directory_iterator entry(fmt::format("/proc/{}/task", pid), error), end;
-       !error && entry != end; entry.increment(error)) {
-    if (const auto tid = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
-      threads.push_back(*tid);
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const auto id = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
+      tasks.push_back(*id);
     }
   }
-  std::ranges::sort(threads);
-  return threads;
+  std::ranges::sort(tasks);
+  return tasks;
+}
+
+std::vector<std::uint32_t> ThreadsOf(std::uint32_t pid) {
+  return TasksIn(fmt::format("/proc/{}/task", pid));
 }
 
 CoreKinds::CoreKinds(const fs::path& devices) {

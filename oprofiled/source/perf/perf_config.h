@@ -7,6 +7,7 @@
 #include "libop/events/event.h"
 #include "libop/session/settings.h"
 #include "oprofiled/source/perf/perf_event.h"
+#include "oprofiled/source/perf/perf_filter.h"
 
 namespace op {
 
@@ -24,6 +25,8 @@ struct PerfConfig {
   BufferSizes buffers;
   PerfTarget target;
   PerfRelay* relay = nullptr;  // only for all that runs on a CPU
+  PerfFilter* filter = nullptr;
+  std::vector<Tracepoint> tracepoints;  // for the filter, on every CPU
 };
 
 }  // namespace op

@@ -139,6 +139,7 @@ perf_event_attr PerfEvent::EveryOne(std::uint32_t type, std::uint64_t config) {
 PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const PerfTarget& target,
                      std::optional<std::uint32_t> thread, std::optional<std::uint32_t> cpu) {
   attributes.inherit = thread && target.with_children;
+  attributes.exclude_host = target.only_in_guests && attributes.type != PERF_TYPE_SOFTWARE;
   attributes.enable_on_exec = thread && target.awaits_exec;
   do {
     fd_ = Open(attributes, thread ? static_cast<int>(*thread) : -1,

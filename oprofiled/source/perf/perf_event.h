@@ -20,6 +20,7 @@ struct PerfTarget {
   std::vector<std::uint32_t> processes;  // the running ones that those threads make up, if whole
   bool with_children = true;             // the threads and processes that they start from now on
   bool awaits_exec = false;              // a command that is held back: its exec starts the events
+  bool only_in_guests = false;           // hardware events count only while a KVM guest runs
 };
 
 // What an open event has counted, and for how long, in nanoseconds.

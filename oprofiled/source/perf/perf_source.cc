@@ -79,6 +79,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
 
   void OnRecord(std::size_t ring, const PerfRing::Record& record) override {
     PerfChannel& channel = *channels_[ring];
+    if (channel.content() == Content::kTraces) return OnTraceRecord(channel, record);
     switch (record.header.type) {
       case PERF_RECORD_SAMPLE: {
         Sample sample = source_.decoder_.DecodeSample(record);
@@ -87,6 +88,8 @@ class PerfSource::Dispatcher final : public RingVisitor {
         if (sample.event == PerfRelay::kIndex) {
           const PerfConfig& config = source_.config_;
           config.relay->OnRecord(sample, RawDataOf(record, config.callgraph_depth != 0), sink_);
+        } else if (source_.config_.filter != nullptr) {
+          source_.config_.filter->OnSample(sample, sink_);
         } else {
           sink_.OnSample(sample);
         }
@@ -107,14 +110,34 @@ class PerfSource::Dispatcher final : public RingVisitor {
 
   void OnDamage(std::size_t ring) override {
     sink_.OnIncident("damaged-buffer", kHost);
-    if (!channels_[ring]->carries_samples()) source_.processes_missed_ = true;
+    const Content content = channels_[ring]->content();
+    if (content == Content::kProcesses) source_.processes_missed_ = true;
+    if (content == Content::kTraces) source_.config_.filter->OnTracesLost(sink_);
   }
 
  private:
+  using Content = PerfChannel::Content;
+
+  void OnTraceRecord(PerfChannel& channel, const PerfRing::Record& record) {
+    const PerfConfig& config = source_.config_;
+    // Even a loss that is known already: this is its place among the records.
+    if (record.header.type == PERF_RECORD_LOST || record.header.type == PERF_RECORD_THROTTLE) {
+      config.filter->OnTracesLost(sink_);
+    }
+    if (record.header.type != PERF_RECORD_SAMPLE) return;
+    TraceRecord trace{channel.EventIndex(PerfDecoder::IdOf(record)),
+                      PerfDecoder(0).DecodeSample(record).tid};
+    if (config.tracepoints[trace.tracepoint].wants_payload)
+      trace.payload = RawDataOf(record, false);
+    config.filter->OnTrace(trace, sink_);
+  }
+
   void ReportLoss(const PerfChannel& channel, std::uint64_t count) {
     if (count == 0) return;
     if (channel.carries_samples()) {
       sink_.OnLoss({"buffer-overflow", {count, count}, kHost, channel.cpu()});
+    } else if (channel.content() == Content::kTraces) {
+      source_.config_.filter->OnTracesLost(sink_);
     } else {
       sink_.OnIncident("process-records-lost", kHost);
       source_.processes_missed_ = true;
@@ -139,7 +162,9 @@ void PerfSource::OpenCpu(std::uint32_t number, std::uint64_t generation, const C
   Cpu& cpu = cpus_[number] = {.generation = generation};
   try {
     cpu = {generation, PerfChannel::ForProcesses(config_.target, number),
-           PerfChannel::ForSamples(config_, number, kinds)};
+           PerfChannel::ForSamples(config_, number, kinds),
+           config_.tracepoints.empty() ? nullptr
+                                       : PerfChannel::ForTraces(config_.tracepoints, number)};
   } catch (const SystemError& error) {
     // It is on its way up or down, and will be looked at again.
     if (error.cause() != ENODEV || cpus_.size() == 1) throw;
@@ -151,6 +176,7 @@ std::vector<PerfChannel*> PerfSource::Channels() const {
   std::vector<PerfChannel*> channels;
   for (const auto& [number, cpu] : cpus_) {
     if (cpu.samples) channels.insert(channels.end(), {cpu.processes.get(), cpu.samples.get()});
+    if (cpu.traces) channels.push_back(cpu.traces.get());
   }
   return channels;
 }
@@ -267,6 +293,7 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
     const auto cpu = cpus_.find(number);
     if (!sampling_ || cpu == cpus_.end() || !cpu->second.samples) continue;
     cpu->second.processes->SetEnabled(true);
+    if (cpu->second.traces) cpu->second.traces->SetEnabled(true);
     cpu->second.samples->SetEnabled(true);
     // It has been running unwatched for a moment.
     sink.OnIncident("cpu-hotplug", kHost);

@@ -35,6 +35,7 @@ class PerfSource final : public SampleSource {
     std::uint64_t generation = 0;  // changes each time that it comes online
     std::unique_ptr<PerfChannel> processes;
     std::unique_ptr<PerfChannel> samples;
+    std::unique_ptr<PerfChannel> traces;  // if there are tracepoints
   };
 
   void OpenCpu(std::uint32_t number, std::uint64_t generation, const CoreKinds& kinds);

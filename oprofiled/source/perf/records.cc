@@ -89,8 +89,10 @@ Sample PerfDecoder::DecodeSample(const PerfRing::Record& record) {
   switch (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
     case PERF_RECORD_MISC_USER:
       break;
-    case PERF_RECORD_MISC_GUEST_USER:
     case PERF_RECORD_MISC_GUEST_KERNEL:
+      sample.mode = Mode::kKernel;
+      [[fallthrough]];
+    case PERF_RECORD_MISC_GUEST_USER:
       sample.domain = kUnlistedGuest;
       return sample;
     default:

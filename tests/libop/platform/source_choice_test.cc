@@ -123,5 +123,22 @@ TEST(ChooseSources, OffXenTakesXenForANoticeAndGuestsForAnError) {
               HasSubstr("not a Xen dom0"));
 }
 
+TEST(SourceChoice, KvmGuestsComeFromPerfOrFromExitsWhichNeedTheTimer) {
+  const auto plan = [](const Machine& machine, SourceChoice source) {
+    const SourcePlan chosen = ChooseSources(
+        machine,
+        {.events = {{.kind = Event::Kind::kHardware}}, .wants_guests = true, .source = source});
+    return std::pair(chosen.kvm, chosen.events.size());
+  };
+  const Machine x86{.has_pmu = true, .has_kvm = true};
+  const Machine power{.has_pmu = true, .has_kvm = true, .has_power_kvm = true};
+  EXPECT_THAT(plan(x86, SourceChoice::kAuto), ::testing::Pair(KvmRoute::kAuto, 1));
+  EXPECT_THAT(plan(x86, SourceChoice::kPerf), ::testing::Pair(KvmRoute::kGuestSamples, 1));
+  EXPECT_THAT(plan(x86, SourceChoice::kKvmExit), ::testing::Pair(KvmRoute::kExits, 2));
+  EXPECT_THAT(plan(power, SourceChoice::kAuto), ::testing::Pair(KvmRoute::kExits, 2));
+  EXPECT_THAT(testing::ErrorOf([&] { plan({.is_dom0 = true}, SourceChoice::kKvmExit); }),
+              HasSubstr("needs a KVM host"));
+}
+
 }  // namespace
 }  // namespace op

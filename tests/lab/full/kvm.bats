@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# A KVM host on the emulator's AMD-V, with one CPU and two guests. "moved" has KASLR, and "plain"
+# has none. Each runs another function of its kernel.
+# shellcheck disable=SC2016 # quoted text is for the lab's shell
+
+load ../lab
+
+setup_file() {
+  [[ -z $(lab_obstacle) ]] || return 0
+  export LAB_DIR=$BIN/../lab-kvm LAB_NATIVE=kvm LAB_CPUS=1 LAB_CPU_MODEL=EPYC,+svm,+npt
+  lab up
+  MOVED=$(lab run 'kvm-guest boot moved vmlinuz -machine q35')
+  lab run "kvm-guest run moved 'dd if=/dev/urandom of=/dev/null bs=4M &'; kill -STOP $MOVED"
+  PLAIN=$(lab run 'kvm-guest boot plain vmlinux')
+  lab run "kvm-guest run plain 'dd if=/dev/zero of=/dev/null bs=4M &'; kill -STOP $PLAIN"
+  export MOVED PLAIN
+}
+teardown_file() { [[ -n $(lab_obstacle) ]] || lab down; }
+
+setup() {
+  [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
+  lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
+}
+teardown() {
+  [[ -z ${MOVED:-} ]] || lab run "kill -STOP $MOVED $PLAIN; opcontrol --shutdown" >/dev/null 2>&1
+}
+
+START='opcontrol --start --no-vmlinux --timer-hz=250'
+
+check_hot_functions() {
+  contains "$(hottest "domain$MOVED-kernel")" chacha_
+  [[ $(hottest "domain$PLAIN-kernel") == *@(clear_user|stos|read_zero)* ]]
+  equals "$(samples " domain$MOVED-kernel +(.*clear_user|read_zero)")" 0
+  # A kernel draws a few random numbers of its own.
+  between "$(samples " domain$PLAIN-kernel +chacha_")" 0 3
+}
+
+# check_route SOURCE: the samples add up to the time that the scheduler gave each guest.
+check_route() {
+  lab run "$START --source=$1 --passive-domains=moved,$PLAIN"
+  contains "$(lab run 'opcontrol --status')" "Source: $2"
+  local counts guest running
+  counts=$(lab run "ocount --domains=all --format=json sh -c 'kill -CONT $MOVED $PLAIN
+    until [ \$(opcontrol --status | grep -cE \"[)]: ([6-9][0-9]{2}|[0-9]{4,}) samples\") = 2 ]; do sleep 2; done
+    kill -STOP $MOVED $PLAIN'")
+  lab run 'opcontrol --stop'
+  report -l
+  check_hot_functions
+  for guest in "$MOVED" "$PLAIN"; do
+    running=$(jq ".rows[] | select(.domain == $guest) | .running * 250 | floor" <<<"$counts")
+    echo "# domain $guest: $(samples " domain$guest-") samples in $running periods"
+    between "$(samples " domain$guest-")" $((running * 7 / 10)) $((running * 11 / 10))
+  done
+}
+
+@test "perf's guest samples name each guest's hot kernel function, with no image" {
+  check_route auto perf
+}
+
+@test "so do the exits for the host's timer" { check_route kvm-exit kvm-exit; }
+
+@test "operf works beside the daemon, slides a given image, and leaves out an unlisted guest" {
+  lab run "cp /proc/kallsyms /tmp/kallsyms; $START --passive-domains=plain; kill -CONT $MOVED $PLAIN
+           operf -d /tmp/once --timer-hz=250 --domains=moved --domain-images=/tmp/kallsyms sleep 4
+           kill -STOP $MOVED $PLAIN; opcontrol --stop"
+  report '--session-dir=/tmp/once -l'
+  contains "$(hottest "domain$MOVED-kernel")" chacha_
+  equals "$(samples " domain$PLAIN-")" 0
+  report ''
+  between "$(samples " domain$PLAIN-kernel")" 50 1000000
+  equals "$(samples " domain$MOVED-")" 0
+}
+
+@test "ocount keeps two guests apart, exactly, and shows that they wait for the one CPU" {
+  local counts
+  # figure NAME FILTER
+  figure() { jq ".rows[] | select(.name == \"$1\") | $2" <<<"$counts"; }
+  counts=$(lab run "kill -CONT $MOVED; ocount --domains=all -e task-clock --format=json sleep 3")
+  between "$(figure moved '.running / .seconds')" 0.8 1.02
+  between "$(figure moved '.["task-clock"] / 1e9 / .running')" 0.9 1.1
+  equals "$(figure moved '[.domain, .vcpus, .waiting_estimated, .["task-clock_estimated"]] | @csv')" \
+    "\"$MOVED,1,false,false\""
+  equals "$(figure plain '.running + .waiting + .["task-clock"]')" 0
+
+  counts=$(lab run "kill -CONT $PLAIN; ocount --domains=all --format=json sleep 3")
+  local guest
+  for guest in moved plain; do
+    between "$(figure $guest '.waiting / .seconds')" 0.3 0.7
+    between "$(figure $guest '(.running + .waiting) / .seconds')" 0.9 1.05
+  done
+}
+
+@test "a guest that comes and goes during a recording gets its rows and its symbols" {
+  lab run "$START --passive-domains=all,-plain"
+  local late
+  late=$(lab run 'kvm-guest boot late vmlinux')
+  lab run "kvm-guest run late 'dd if=/dev/urandom of=/dev/null bs=4M &'"
+  late_is_named() {
+    lab run 'sleep 2; opcontrol --dump'
+    report -l
+    [[ $(hottest "domain$late-kernel") == chacha_* ]]
+  }
+  eventually late_is_named
+  lab run "kill -KILL $late; while opcontrol --status | grep -q '(late)'; do sleep 1; done"
+  run -0 lab run 'opcontrol --stop'
+  contains "$output" "(moved) gave no sample: it was idle or paused"
+  lacks "$output" "(plain)"
+}
