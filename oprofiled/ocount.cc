@@ -11,6 +11,7 @@
 #include "libop/events/catalog.h"
 #include "libop/format/cpu_type.h"
 #include "libop/platform/machine.h"
+#include "oprofiled/ocount_meter.h"
 #include "oprofiled/ocount_report.h"
 #include "oprofiled/operf_options.h"
 #include "oprofiled/operf_workload.h"
@@ -25,7 +26,10 @@ struct Request {
   Workload::Choice workload;
   bool system_wide = false;
   std::vector<std::uint32_t> cpus;
+  std::vector<std::string> domains;
+  SourceChoice source = SourceChoice::kAuto;
   std::vector<std::string> events;
+  TableFormat format = TableFormat::kText;
   std::string output_file;
   bool separate_cpu = false;
   bool separate_thread = false;
@@ -73,6 +77,9 @@ std::vector<Option> Options(Request& request) {
       {"process-list", 'p', "PIDS", "count these processes, with all their threads",
        AddTasks(request.workload.processes)},
       {"thread-list", 'r', "TIDS", "count these threads alone", AddTasks(request.workload.threads)},
+      {"domains", '\0', "LIST", "a row for each of these Xen or KVM guests: ids, names or all",
+       AddDomains(request.domains)},
+      SourceOption(request.source),
       {"events", 'e', "EVENTS", "a comma list of NAME[:MASK[:KERNEL[:USER]]]",
        AddEvents(request.events)},
       {"output-file", 'f', "FILE", "write the counts there", SetText(request.output_file)},
@@ -80,6 +87,8 @@ std::vector<Option> Options(Request& request) {
       {"separate-thread", 't', nullptr, "give each thread its own row",
        SetFlag(request.separate_thread)},
       {"brief-format", 'b', nullptr, "print EVENT,COUNT,PERCENT", SetFlag(request.brief)},
+      {"format", '\0', "text|csv|json", "print the counts so",
+       [&](std::string_view name) { request.format = ParseTableFormat(name); }},
       {"time-interval", 'i', "MS[:TIMES]", "print the counts of each interval",
        [&](std::string_view text) { SetInterval(request, text); }},
       {"verbose", 'V', nullptr, "say how each event is programmed", SetFlag(request.verbose)},
@@ -90,16 +99,21 @@ std::vector<Option> Options(Request& request) {
 std::string Subject(const Request& request) {
   const Workload::Choice& workload = request.workload;
   std::vector<std::string> subjects;
-  if (!workload.command.empty()) subjects.emplace_back("a command");
+  // With domains, a command only says for how long.
+  if (!request.domains.empty()) {
+    subjects.emplace_back("domains");
+  } else if (!workload.command.empty()) {
+    subjects.emplace_back("a command");
+  }
   if (request.system_wide) subjects.emplace_back("the whole system");
   if (!request.cpus.empty()) subjects.emplace_back("the specified CPU(s)");
   if (!workload.processes.empty()) subjects.emplace_back("the specified process(es)");
   if (!workload.threads.empty()) subjects.emplace_back("the specified thread(s)");
   if (subjects.size() != 1) {
-    throw Error(
-        subjects.empty() ? "there is nothing to count"
-                         : "cannot count both " + Join(subjects, " and "),
-        "give one of a command, --system-wide, --cpu-list, --process-list and --thread-list");
+    throw Error(subjects.empty() ? "there is nothing to count"
+                                 : "cannot count both " + Join(subjects, " and "),
+                "give one of a command, --system-wide, --cpu-list, --process-list, --thread-list "
+                "and --domains");
   }
   if (request.separate_cpu && !request.system_wide && request.cpus.empty()) {
     throw Error("--separate-cpu has no CPUs to separate", "add --system-wide or --cpu-list");
@@ -107,6 +121,15 @@ std::string Subject(const Request& request) {
   if (request.separate_thread && workload.processes.empty() && workload.threads.empty()) {
     throw Error("--separate-thread has no threads to separate",
                 "add --process-list or --thread-list");
+  }
+  if (request.brief && (request.format != TableFormat::kText || !request.domains.empty())) {
+    throw Error("--brief-format goes with neither --format nor --domains",
+                "use --format=csv alone");
+  }
+  if (request.domains.empty() && request.source != SourceChoice::kAuto &&
+      request.source != SourceChoice::kPerf) {
+    throw Error(fmt::format("the source {} is for guests", SourceChoiceName(request.source)),
+                "add --domains");
   }
   return subjects.front();
 }
@@ -129,54 +152,87 @@ std::vector<EventSpec> Specs(const Request& request, const EventCatalog& catalog
   return specs;
 }
 
-std::vector<Event> Resolve(const Request& request, const std::vector<EventSpec>& specs,
-                           const EventCatalog& catalog) {
-  std::vector<Event> events = catalog.ResolveParsed(specs, {.take_turns = true}, PrintNotice);
+// The counts' way out.
+class Output {
+ public:
+  explicit Output(std::string path) : path_(std::move(path)) {
+    if (path_.empty()) return;
+    file_.Reset(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!file_) throw SystemError(errno, "cannot write " + path_, "choose another --output-file");
+  }
+  void Print(std::string_view text) const {
+    WriteAll(file_ ? file_.get() : STDOUT_FILENO, text, file_ ? path_ : "the output");
+  }
+
+ private:
+  std::string path_;
+  UniqueFd file_;
+};
+
+// Lets the workload go, and calls `report` with the length of each interval at its end. `wait`
+// returns at a deadline, or with true when the workload is over.
+void RunIntervals(const Request& request, Workload& workload,
+                  const std::function<bool(Clock::time_point)>& wait,
+                  const std::function<void(Clock::duration)>& report) {
+  Clock::time_point start = Clock::now();
+  workload.Release();
+  if (request.workload.command.empty()) {
+    const bool is_legacy = request.format == TableFormat::kText && request.domains.empty();
+    AnnounceHowToStop("ocount", "counting", is_legacy ? stdout : stderr);
+  }
+  Clock::time_point deadline = Clock::now();
+  for (std::uint32_t done = 1;; ++done) {
+    deadline = request.interval.count() == 0 ? Clock::time_point::max()
+                                             : std::max(deadline + request.interval, Clock::now());
+    const bool is_over = wait(deadline);
+    const Clock::time_point end = Clock::now();
+    report(end - std::exchange(start, end));
+    if (is_over || done == request.intervals) return;
+  }
+}
+
+int Finish(Workload& workload) {
+  const std::optional<std::string> failure = workload.Finish();
+  if (failure) PrintNotice("app process " + *failure);
+  return failure ? 1 : 0;
+}
+
+void Describe(const Request& request, const std::vector<Event>& events) {
   for (const Event& event : events) {
-    if (event.kind == Event::Kind::kTimer) {
-      throw Error("the timer samples, and has no count", "count cpu-clock instead");
-    }
-    if (event.kind == Event::Kind::kHardware && catalog.cpu_type() == kTimerCpuType) {
-      throw Error(
-          fmt::format("cannot count {}: this machine has no PMU (hardware counters)", event.name),
-          "count cpu-clock instead");
-    }
     if (request.verbose) PrintNotice(DescribeEncoding(event));
   }
-  if (!request.system_wide && request.cpus.empty()) LimitToWhatIsAllowed(events, PrintNotice);
-  return events;
 }
 
-// Prints a table for each interval, and returns when there are no more.
-void CountIntervals(const Request& request, const PerfCounters& counters, Workload& workload,
-                    const CountReport& report, const std::function<void(std::string_view)>& print) {
+void ReportCounts(const Request& request, const CountReport& report, const PerfCounters& counters,
+                  Workload& workload) {
+  const Output output(request.output_file);
+  TableWriter writer = CountReport::DataWriter(request.format);
   std::vector<PerfCounters::Count> earlier;
-  Clock::time_point deadline = Clock::now();
-  bool is_over = false;
-  for (std::uint32_t done = 0; !is_over && (request.intervals == 0 || done < request.intervals);
-       ++done) {
-    deadline = std::max(deadline + request.interval, Clock::now());
-    is_over = workload.WaitUntil(deadline);
-    const std::vector<PerfCounters::Count> totals = counters.Read();
-    std::vector<PerfCounters::Count> changes = totals;
-    for (std::size_t i = 0; i < earlier.size(); ++i)
-      changes[i].reading = totals[i].reading - earlier[i].reading;
-    earlier = totals;
-    print(report.Timestamp(std::chrono::system_clock::now(), request.interval.count() % 1000 != 0) +
-          report.Table(changes));
-  }
+  const auto print = [&](Clock::duration length) {
+    std::vector<PerfCounters::Count> counts = counters.Read();
+    earlier.resize(counts.size());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      counts[i].reading = counts[i].reading - std::exchange(earlier[i], counts[i]).reading;
+    }
+    const auto now = std::chrono::system_clock::now();
+    if (request.format != TableFormat::kText) {
+      output.Print(writer.Format(report.DataRows(counts, PeriodCells(now, length))));
+    } else if (request.interval.count() == 0) {
+      output.Print(report.Total(counts, length));
+    } else {
+      output.Print(report.Timestamp(now, request.interval.count() % 1000 != 0) +
+                   report.Table(counts));
+    }
+  };
+  counters.Start();
+  RunIntervals(
+      request, workload, [&](Clock::time_point deadline) { return workload.WaitUntil(deadline); },
+      print);
 }
 
-UniqueFd OpenOutput(const std::string& path) {
-  if (path.empty()) return {};
-  UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) throw SystemError(errno, "cannot write " + path, "choose another --output-file");
-  return file;
-}
-
-int Count(const Request& request) {
+int Count(const Request& request, std::string subject) {
   using Rows = CountReport::Rows;
-  CountReport report{.subject = Subject(request),
+  CountReport report{.subject = std::move(subject),
                      .is_command = !request.workload.command.empty(),
                      .rows = request.separate_cpu      ? Rows::kByCpu
                              : request.separate_thread ? Rows::kByThread
@@ -184,36 +240,52 @@ int Count(const Request& request) {
                      .brief = request.brief};
   const EventCatalog catalog = EventCatalog::ForCpuType(ProbeMachine().cpu_type);
   report.events = Specs(request, catalog);
-  const std::vector<Event> events = Resolve(request, report.events, catalog);
+  std::vector<Event> events =
+      ResolveForCounting(report.events, catalog, {.take_turns = true}, PrintNotice);
+  Describe(request, events);
+  if (!request.system_wide && request.cpus.empty()) LimitToWhatIsAllowed(events, PrintNotice);
 
   Workload workload(request.workload);
   if (report.is_command) report.subject = workload.program();
   const PerfCounters counters(events, workload.target(),
                               request.system_wide ? OnlineCpus() : request.cpus);
-  const UniqueFd file = OpenOutput(request.output_file);
-  const auto print = [&](std::string_view text) {
-    WriteAll(file ? file.get() : STDOUT_FILENO, text, file ? request.output_file : "the output");
-  };
-
-  const Clock::time_point start = Clock::now();
-  counters.Start();
-  workload.Release();
-  if (!report.is_command) AnnounceHowToStop("ocount", "counting");
-  if (request.interval.count() != 0) {
-    CountIntervals(request, counters, workload, report, print);
-  } else {
-    workload.WaitUntil(Clock::time_point::max());
-    print(report.Total(counters.Read(), Clock::now() - start));
-  }
+  ReportCounts(request, report, counters, workload);
   for (const PerfCounters::Count& total : SumOverPlaces(counters.Read())) {
     const Event& event = events[total.event];
     // A software event's count of 0 is an answer like any other.
     const std::string trouble = TroubleWith(event, total.reading);
     if (!trouble.empty() && event.kind == Event::Kind::kHardware) PrintNotice(trouble);
   }
-  const std::optional<std::string> failure = workload.Finish();
-  if (failure) PrintNotice("app process " + *failure);
-  return failure ? 1 : 0;
+  return Finish(workload);
+}
+
+int CountDomains(const Request& request) {
+  Workload workload(request.workload);
+  const Metering metering =
+      OpenMeter(ProbeMachine(), {request.domains, request.events, request.source}, PrintNotice);
+  Describe(request, metering.events);
+  DomainMeter& meter = *metering.meter;
+  DomainReport report(request.format, metering.labels, metering.events, metering.catalog);
+  const Output output(request.output_file);
+  const auto wait = [&](Clock::time_point deadline) {
+    while (Clock::now() < deadline) {
+      const Clock::duration pause = meter.Step();
+      if (workload.WaitUntil(std::min(Clock::now() + pause, deadline), meter.WakeupDescriptors())) {
+        return true;
+      }
+    }
+    return workload.IsOver();
+  };
+  bool has_seen_any = false;
+  meter.Start();
+  RunIntervals(request, workload, wait, [&](Clock::duration length) {
+    std::vector<DomainUsage> domains = meter.Take();
+    has_seen_any = has_seen_any || !domains.empty();
+    output.Print(report.Table(std::move(domains), std::chrono::system_clock::now(), length));
+  });
+  for (const std::string& warning : meter.Warnings()) PrintNotice(warning);
+  if (!has_seen_any) PrintNotice("No guest was running.");
+  return Finish(workload);
 }
 
 }  // namespace
@@ -226,6 +298,8 @@ int main(int argc, char** argv) {
                                               op::Options(request), argc, argv);
     if (!command) return 0;
     request.workload.command = *command;
-    return op::Count(request);
+    std::string subject = op::Subject(request);
+    return request.domains.empty() ? op::Count(request, std::move(subject))
+                                   : op::CountDomains(request);
   });
 }

@@ -18,15 +18,6 @@ std::string MaskOf(const EventSpec& event) {
   return number ? fmt::format("{:#x}", *number) : event.mask;
 }
 
-std::string Label(const EventSpec& event) {
-  std::string label = event.name;
-  const bool has_modes = event.kernel || event.user;
-  if (has_modes || !event.mask.empty()) label += ':' + MaskOf(event);
-  if (has_modes)
-    label += fmt::format(":{:d}:{:d}", event.kernel.value_or(true), event.user.value_or(true));
-  return label;
-}
-
 std::size_t LabelWidth(const std::vector<EventSpec>& events) {
   std::size_t width = 0;
   for (const EventSpec& event : events) {
@@ -34,12 +25,6 @@ std::size_t LabelWidth(const std::vector<EventSpec>& events) {
         width, event.name.size() + 1 + MaskOf(event).size() + (event.kernel || event.user ? 3 : 0));
   }
   return width + 8;
-}
-
-std::string WithCommas(std::uint64_t number) {
-  std::string digits = std::to_string(number);
-  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, 1, ',');
-  return digits;
 }
 
 std::string Duration(std::chrono::nanoseconds elapsed) {
@@ -51,18 +36,44 @@ std::string Duration(std::chrono::nanoseconds elapsed) {
                      seconds % 60);
 }
 
+bool IsScaled(const std::vector<Count>& counts) {
+  return std::ranges::any_of(counts, &PerfReading::was_multiplexed, &Count::reading);
+}
+
 // Each CPU or thread is scaled by its own share before they are added up.
 std::vector<Count> Scaled(std::vector<Count> counts) {
-  for (Count& count : counts) {
-    PerfReading& reading = count.reading;
-    if (reading.running == 0 || reading.running >= reading.enabled) continue;
-    reading.count = static_cast<std::uint64_t>(
-        std::round(static_cast<double>(reading.count) / reading.share()));
-  }
+  for (Count& count : counts) count.reading.count = ScaledCount(count.reading);
   return counts;
 }
 
 }  // namespace
+
+std::string LabelOf(const EventSpec& event) {
+  std::string label = event.name;
+  const bool has_modes = event.kernel || event.user;
+  if (has_modes || !event.mask.empty()) label += ':' + MaskOf(event);
+  if (has_modes)
+    label += fmt::format(":{:d}:{:d}", event.kernel.value_or(true), event.user.value_or(true));
+  return label;
+}
+
+std::string WithCommas(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, 1, ',');
+  return digits;
+}
+
+std::uint64_t ScaledCount(const PerfReading& reading) {
+  if (reading.running == 0 || reading.running >= reading.enabled) return reading.count;
+  return static_cast<std::uint64_t>(
+      std::round(static_cast<double>(reading.count) / reading.share()));
+}
+
+TableRow PeriodCells(std::chrono::system_clock::time_point end, std::chrono::nanoseconds length) {
+  using Seconds = std::chrono::duration<double>;
+  return {Cell::Decimal(Seconds(end.time_since_epoch()).count(), 3),
+          Cell::Decimal(Seconds(length).count(), 3)};
+}
 
 std::vector<Count> SumOverPlaces(const std::vector<Count>& counts) {
   std::vector<Count> sums;
@@ -74,12 +85,36 @@ std::vector<Count> SumOverPlaces(const std::vector<Count>& counts) {
   return sums;
 }
 
-std::string CountReport::Table(const std::vector<Count>& counts) const {
-  const bool is_scaled =
-      std::ranges::any_of(counts, &PerfReading::was_multiplexed, &Count::reading);
-  std::vector<Count> shown = is_scaled ? Scaled(counts) : counts;
-  if (rows == Rows::kByEvent) shown = SumOverPlaces(shown);
+std::vector<Count> CountReport::Shown(const std::vector<Count>& counts) const {
+  const std::vector<Count> shown = IsScaled(counts) ? Scaled(counts) : counts;
+  return rows == Rows::kByEvent ? SumOverPlaces(shown) : shown;
+}
 
+TableWriter CountReport::DataWriter(TableFormat format) {
+  return {format,
+          "counts",
+          {"time", "seconds", "cpu", "thread", "event", "count", "estimated", "coverage"}};
+}
+
+std::vector<TableRow> CountReport::DataRows(const std::vector<Count>& counts,
+                                            const TableRow& period) const {
+  const bool is_scaled = IsScaled(counts);
+  std::vector<TableRow> table;
+  for (const auto& [place, event, reading] : Shown(counts)) {
+    const bool had_no_counter = reading.enabled != 0 && reading.running == 0;
+    TableRow& row = table.emplace_back(period);
+    row.insert(row.end(), {rows == Rows::kByCpu ? Cell::Number(place) : Cell(),
+                           rows == Rows::kByThread ? Cell::Number(place) : Cell(),
+                           Cell::Text(LabelOf(events.at(event))),
+                           had_no_counter ? Cell::NotMeasured() : Cell::Number(reading.count),
+                           Cell::Flag(is_scaled && reading.running < reading.enabled),
+                           Cell::Decimal(reading.share(), 4)});
+  }
+  return table;
+}
+
+std::string CountReport::Table(const std::vector<Count>& counts) const {
+  const bool is_scaled = IsScaled(counts);
   const auto line = [&](std::string_view event, std::string_view place, std::string_view count,
                         std::string_view share) {
     return fmt::format("\t{:{}}{}{:25}{}\n", event, LabelWidth(events),
@@ -91,8 +126,8 @@ std::string CountReport::Table(const std::vector<Count>& counts) const {
                        Printable(subject)) +
            line("Event", rows == Rows::kByCpu ? "CPU" : "Task ID", "Count", "% time counted");
   }
-  for (const auto& [place, event, reading] : shown) {
-    const std::string label = Label(events.at(event));
+  for (const auto& [place, event, reading] : Shown(counts)) {
+    const std::string label = LabelOf(events.at(event));
     std::string share = fmt::format("{:.2f}", is_scaled ? 100 * reading.share() : 100);
     if (reading.enabled == 0) share = brief && rows != Rows::kByEvent ? "0" : "Event not counted";
     if (!brief) {

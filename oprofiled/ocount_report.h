@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libop/events/event_spec.h"
+#include "libop/table/table.h"
 #include "oprofiled/source/perf/counters.h"
 
 namespace op {
@@ -28,7 +29,22 @@ struct CountReport {
   std::string Total(const std::vector<PerfCounters::Count>& counts,
                     std::chrono::nanoseconds elapsed) const;
   std::string Timestamp(std::chrono::system_clock::time_point now, bool with_tenths) const;
+
+  // The same counts for --format. Each row starts with `period`.
+  static TableWriter DataWriter(TableFormat format);
+  std::vector<TableRow> DataRows(const std::vector<PerfCounters::Count>& counts,
+                                 const TableRow& period) const;
+  // One for each row.
+  std::vector<PerfCounters::Count> Shown(const std::vector<PerfCounters::Count>& counts) const;
 };
+
+// NAME[:MASK[:KERNEL:USER]]
+std::string LabelOf(const EventSpec& event);
+std::string WithCommas(std::uint64_t number);
+// What it would have counted with a counter all the time.
+std::uint64_t ScaledCount(const PerfReading& reading);
+// The fields `time` and `seconds`.
+TableRow PeriodCells(std::chrono::system_clock::time_point end, std::chrono::nanoseconds length);
 
 // One count for each event.
 std::vector<PerfCounters::Count> SumOverPlaces(const std::vector<PerfCounters::Count>& counts);

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <poll.h>
-
 #include <algorithm>
 
 #include <boost/filesystem/operations.hpp>
@@ -32,6 +30,15 @@ struct Request {
   bool verbose = false;
   Recording recording{.file_version = FileVersion::k14,
                       .separate = {.library = true, .kernel = true}};
+  std::vector<std::string> domains;
+  std::string domain_images;
+  SourceChoice source = SourceChoice::kAuto;
+
+  // Guests and Xen are no tasks. With them, a command or a pid only says for how long.
+  bool is_whole_machine() const {
+    return system_wide || !domains.empty() || !recording.xen_image.empty() ||
+           source == SourceChoice::kXenoprof || source == SourceChoice::kVpmu;
+  }
 };
 
 void CheckVerbosity(std::string_view list) {
@@ -69,6 +76,21 @@ std::vector<Option> Options(Request& request) {
        [&](std::string_view rate) {
          recording.rates.timer_hz = ParseSetting("--timer-hz", rate, kTimerHzLimits);
        }},
+      {"domains", '\0', "LIST", "profile these guests with their host: ids, names or all",
+       AddDomains(request.domains)},
+      {"domain-images", '\0', "LIST", "their kernels' symbols: FILE or GUEST=FILE",
+       SetText(request.domain_images)},
+      {"domain-hz", '\0', "N", "polls of each running vCPU a second (100)",
+       [&](std::string_view rate) {
+         recording.rates.domain_hz = ParseSetting("--domain-hz", rate, kDomainHzLimits);
+       }},
+      {"domain-budget", '\0', "PERCENT", "share of one CPU that all polling may take (25)",
+       [&](std::string_view share) {
+         recording.rates.domain_budget = ParseSetting("--domain-budget", share, kPercentLimits);
+       }},
+      {"xen", '\0', "FILE", "profile Xen too, given its image with symbols",
+       SetText(recording.xen_image)},
+      SourceOption(request.source),
       {"file-version", '\0', "0.9.5|0.9.9|1.4", "write sample files for that release of OProfile",
        [&](std::string_view name) { recording.file_version = ParseFileVersion(name); }},
       {"verbose", 'V', "TOPICS", "say how each event is programmed, and count the samples",
@@ -79,18 +101,36 @@ std::vector<Option> Options(Request& request) {
   };
 }
 
+// In dom0 only the timer tells processes apart, so Xen's counters are for those who ask.
+const std::string& CpuTypeFor(const Request& request, const Machine& machine) {
+  const bool may_use_xen = !request.events.empty() || !request.recording.xen_image.empty() ||
+                           request.source == SourceChoice::kXenoprof ||
+                           request.source == SourceChoice::kVpmu;
+  return request.is_whole_machine() && may_use_xen ? machine.system_cpu_type() : machine.cpu_type;
+}
+
 SourcePlan Plan(const Request& request, const Machine& machine) {
   std::vector<EventSpec> specs(request.events.size());
   std::ranges::transform(request.events, specs.begin(), ParseEventSpec);
   if (specs.empty()) specs.push_back({.name = "default"});
-  std::vector<Event> events =
-      EventCatalog::ForCpuType(machine.cpu_type)
-          .ResolveParsed(specs,
-                         {.callgraph_depth = request.recording.callgraph_depth, .take_turns = true},
-                         PrintNotice);
-  if (!request.system_wide) LimitToWhatIsAllowed(events, PrintNotice);
-  SourcePlan plan = ChooseSources(machine, {.events = events});
-  if (request.events.empty() && events.front().kind == Event::Kind::kTimer) {
+  SourceRequest wanted{
+      .events = EventCatalog::ForCpuType(CpuTypeFor(request, machine))
+                    .ResolveParsed(specs,
+                                   {.callgraph_depth = request.recording.callgraph_depth,
+                                    .take_turns = !machine.is_dom0},
+                                   PrintNotice),
+      .wants_xen = !request.recording.xen_image.empty(),
+      .wants_guests = !request.domains.empty(),
+      .source = request.source};
+  SourcePlan plan;
+  if (request.is_whole_machine()) {
+    plan = PlanSourcesForTool(machine, wanted);
+  } else {
+    LimitToWhatIsAllowed(wanted.events, PrintNotice);
+    wanted.xen.obstacle = WhyNoCounters(machine);
+    plan = ChooseSources(machine, wanted);
+  }
+  if (request.events.empty() && wanted.events.front().kind == Event::Kind::kTimer) {
     plan.notices.push_back(fmt::format("Using the timer: {}.", WhyNoCounters(machine)));
   }
   for (const SourcePlan::Entry& entry : plan.events) {
@@ -101,10 +141,14 @@ SourcePlan Plan(const Request& request, const Machine& machine) {
 
 Recording Prepare(const Request& request, const Machine& machine) {
   const Workload::Choice& workload = request.workload;
-  if (!workload.command.empty() + !workload.processes.empty() + request.system_wide != 1) {
-    throw Error("there must be one thing to profile", "give a command, --pid or --system-wide");
+  const int subjects =
+      !workload.command.empty() + !workload.processes.empty() + request.system_wide;
+  if (subjects > 1 || (subjects == 0 && request.domains.empty())) {
+    throw Error("there must be one thing to profile",
+                "give a command, --pid, --system-wide or --domains");
   }
   Recording recording = request.recording;
+  recording.guests = ParseGuestList(Join(request.domains, ","), request.domain_images);
   recording.session_dir = AbsolutePath(request.session_dir);
   boost::system::error_code ignored;
   if (request.session_dir.empty() ||
@@ -113,11 +157,12 @@ Recording Prepare(const Request& request, const Machine& machine) {
                 "create the folder above it, or choose another --session-dir");
   }
   recording.plan = Plan(request, machine);
-  std::string& vmlinux = recording.kernel.vmlinux;
-  if (!vmlinux.empty()) vmlinux = AbsolutePath(vmlinux).string();
+  for (std::string* image : {&recording.kernel.vmlinux, &recording.xen_image}) {
+    if (!image->empty()) *image = AbsolutePath(*image).string();
+  }
   // Reading the kernel's symbols takes time, and most users may not.
   recording.kernel.no_vmlinux =
-      vmlinux.empty() &&
+      recording.kernel.vmlinux.empty() &&
       std::ranges::none_of(recording.plan.events,
                            [](const SourcePlan::Entry& entry) { return entry.event.kernel; });
   return recording;
@@ -126,11 +171,8 @@ Recording Prepare(const Request& request, const Machine& machine) {
 // Returns false if the recording broke off.
 bool RecordUntilOver(Recorder& recorder, Workload& workload) {
   try {
-    while (!workload.IsOver()) {
-      std::vector<pollfd> waits = {{.fd = workload.descriptor(), .events = POLLIN}};
-      for (const int fd : recorder.WakeupDescriptors())
-        waits.push_back({.fd = fd, .events = POLLIN});
-      ::poll(waits.data(), waits.size(), static_cast<int>(recorder.TimeToNextStep().count()));
+    while (!workload.WaitUntil(std::chrono::steady_clock::now() + recorder.TimeToNextStep(),
+                               recorder.WakeupDescriptors())) {
       recorder.Step();
     }
     return true;
@@ -166,7 +208,7 @@ int Profile(const Request& request) {
   const Machine machine = ProbeMachine();
   Recording recording = Prepare(request, machine);
   Workload workload(request.workload);
-  recording.target = workload.target();
+  if (!request.is_whole_machine()) recording.target = workload.target();
   Sources sources = OpenSources(recording, PrintNotice);
 
   std::optional<SessionRotation> rotation;

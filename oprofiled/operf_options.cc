@@ -9,6 +9,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "oprofiled/plan.h"
 
 namespace op {
 namespace {
@@ -73,6 +74,14 @@ std::optional<std::vector<std::string>> ParseToolOptions(const char* program, co
   return command;
 }
 
+std::function<void(std::string_view)> AddDomains(std::vector<std::string>& domains) {
+  return [&domains](std::string_view list) {
+    const std::vector<std::string> items = SplitList(list);
+    if (items.empty()) throw Error("--domains is empty", "give ids, names or all");
+    domains.insert(domains.end(), items.begin(), items.end());
+  };
+}
+
 std::function<void(std::string_view)> AddEvents(std::vector<std::string>& events) {
   return [&events](std::string_view list) {
     const std::vector<std::string> items = SplitList(list);
@@ -94,15 +103,26 @@ std::function<void(std::string_view)> AddTasks(std::vector<std::uint32_t>& tasks
   };
 }
 
+Option SourceOption(SourceChoice& source) {
+  return {"source", '\0', "NAME", "auto, perf, poll, xenoprof, vpmu or kvm-exit",
+          [&source](std::string_view name) { source = ParseSourceChoice(name); }};
+}
+
+SourcePlan PlanSourcesForTool(const Machine& machine, const SourceRequest& request) {
+  if (WantsXenCounters(machine, request)) ReleaseXenAfterCrash();
+  return PlanSources(machine, request, [](const std::string&) {});
+}
+
 std::string DescribeEncoding(const Event& event) {
   if (event.kind == Event::Kind::kTimer) return event.name + ": the kernel's CPU clock";
   return fmt::format("{}: perf type {}, config {:#x}, config1 {:#x}, precise_ip {}", event.name,
                      event.perf.type, event.perf.config, event.perf.config1, event.perf.precise_ip);
 }
 
-void AnnounceHowToStop(std::string_view program, std::string_view activity) {
-  fmt::print("{}: Press Ctl-c or 'kill -SIGINT {}' to stop {}\n", program, ::getpid(), activity);
-  std::fflush(stdout);
+void AnnounceHowToStop(std::string_view program, std::string_view activity, std::FILE* stream) {
+  fmt::print(stream, "{}: Press Ctl-c or 'kill -SIGINT {}' to stop {}\n", program, ::getpid(),
+             activity);
+  std::fflush(stream);
 }
 
 }  // namespace op

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "libop/base/command_line.h"
 #include "libop/events/event.h"
+#include "libop/platform/source_choice.h"
 
 namespace op {
 
@@ -21,12 +23,19 @@ std::optional<std::vector<std::string>> ParseToolOptions(const char* program, co
                                                          const char* const* argv);
 
 // `apply` functions that add the items of a comma list.
+std::function<void(std::string_view)> AddDomains(std::vector<std::string>& domains);
 std::function<void(std::string_view)> AddEvents(std::vector<std::string>& events);
 std::function<void(std::string_view)> AddTasks(std::vector<std::uint32_t>& tasks);
 
+Option SourceOption(SourceChoice& source);
+// PlanSources, after what a killed profiler may have left in Xen is undone. Its notices are left
+// to the caller. Throws Error.
+SourcePlan PlanSourcesForTool(const Machine& machine, const SourceRequest& request);
+
 // For --verbose: "NAME: type 4, config 0x3c, ...".
 std::string DescribeEncoding(const Event& event);
-// On stdout, for a run with no command to end it.
-void AnnounceHowToStop(std::string_view program, std::string_view activity);
+// For a run with no command to end it. OProfile says it on stdout.
+void AnnounceHowToStop(std::string_view program, std::string_view activity,
+                       std::FILE* stream = stdout);
 
 }  // namespace op

@@ -168,14 +168,19 @@ bool Workload::IsOver() {
   return !target_.threads.empty() && std::ranges::none_of(target_.threads, IsAlive);
 }
 
-bool Workload::WaitUntil(Clock::time_point deadline) {
+bool Workload::WaitUntil(Clock::time_point deadline, const std::vector<int>& wakeups) {
+  std::vector<pollfd> waits;
+  for (const int fd : wakeups) waits.push_back({.fd = fd, .events = POLLIN});
+  waits.push_back({.fd = signals_.get(), .events = POLLIN});
   while (!IsOver()) {
     const Clock::time_point now = Clock::now();
-    if (now >= deadline) return false;
+    if (now >= deadline || std::any_of(waits.begin(), waits.end() - 1,
+                                       [](const pollfd& wait) { return wait.revents != 0; })) {
+      return false;
+    }
     const auto wait = std::chrono::ceil<milliseconds>(
         std::min<Clock::duration>(deadline - now, kTaskCheckInterval));
-    pollfd signals{.fd = signals_.get(), .events = POLLIN};
-    ::poll(&signals, 1, static_cast<int>(wait.count()));
+    ::poll(waits.data(), waits.size(), static_cast<int>(wait.count()));
   }
   return true;
 }

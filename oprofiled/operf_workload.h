@@ -39,11 +39,10 @@ class Workload {
 
   // Throws Error if the command cannot be run.
   void Release();
-  // It becomes readable when the command ends or a signal comes. Ask IsOver regularly even so.
-  int descriptor() const { return signals_.get(); }
   bool IsOver();
-  // Returns IsOver, at the deadline or sooner.
-  bool WaitUntil(std::chrono::steady_clock::time_point deadline);
+  // Returns IsOver: at the deadline, or sooner if that is true or one of `wakeups` is readable.
+  bool WaitUntil(std::chrono::steady_clock::time_point deadline,
+                 const std::vector<int>& wakeups = {});
 
   // Ends the command if it still runs. Returns how it failed, such as "killed by signal 11", or
   // nothing if it succeeded or was interrupted.

@@ -79,6 +79,19 @@ count_of() { awk -F, -v event="$1" 'NF > 2 && $(NF - 2) == event { sum += $(NF -
   [[ ! -e pid || ! -e /proc/$(cat pid) ]]
 }
 
+@test "ocount: CSV and JSON have a row for each event, place and interval" {
+  run -0 ocount --format=csv -i 100 -e page-faults sh -c './faults 20000 1; sleep 0.3; ./faults 20000 1'
+  equals "${lines[0]}" time,seconds,cpu,thread,event,count,estimated,coverage
+  equals "$(grep -c ^time <<<"$output")" 1
+  between "${#lines[@]}" 3 1000
+  between "$(awk -F, '$5 == "page-faults" && $7 == "false" { sum += $6 } END { print sum }' <<<"$output")" 40000 41000
+
+  run -0 --separate-stderr ocount --format=json -s -c -i 100:1 -e page-faults,cpu-clock
+  contains "${stderr:?}" "to stop counting"
+  equals "$(jq '[.rows[] | select(.event == "cpu-clock" and .count > 0) | .cpu] | unique | length' <<<"$output")" \
+    "$(getconf _NPROCESSORS_ONLN)"
+}
+
 @test "ocount: a user counts their own code, and is told so" {
   needs_perf_for_users
   run -0 --separate-stderr as_user ocount -b -e page-faults ./faults 10000 1
@@ -125,6 +138,12 @@ count_of() { awk -F, -v event="$1" 'NF > 2 && $(NF - 2) == event { sum += $(NF -
 -e page-fault touch ran|the nearest is page-faults
 -e TIMER touch ran|has no count
 -f no/such/file touch ran|cannot write no/such/file
+--format=xml touch ran|csv
+-b --format=csv touch ran|--brief-format goes with neither
+--source=kvm-exit touch ran|add --domains
+--domains= touch ran|--domains is empty
+--domains=all -s|cannot count both domains and
+--domains=no-such-guest touch ran|domain
 no-such-command|cannot find no-such-command
 END
   [[ ! -e ran ]]

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <thread>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "libop/base/text.h"
+#include "oprofiled/ocount_kvm.h"
+#include "oprofiled/ocount_xen.h"
+#include "tests/support/fake_proc.h"
+#include "tests/support/fake_xen.h"
+
+namespace op {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using testing::FakeXen;
+using ::testing::HasSubstr;
+
+void Ignore(const std::string& /*line*/) {}
+
+// Hands over what it was given to replay.
+class ReplaySource final : public SampleSource {
+ public:
+  std::string_view name() const override { return "replay"; }
+  void Start(SampleSink& sink) override { sink_ = &sink; }
+  void Stop() override {}
+  void Drain(SampleSink& /*sink*/, Drained /*how*/) override {}
+
+  SampleSink& sink() const { return *sink_; }
+  void Add(std::uint32_t domain, const std::vector<int>& samples, Mode mode = Mode::kUser) const {
+    for (std::uint32_t event = 0; event < samples.size(); ++event) {
+      for (int index = 0; index < samples[event]; ++index) {
+        sink_->OnSample({.event = event, .mode = mode, .domain = domain});
+      }
+    }
+  }
+
+ private:
+  SampleSink* sink_ = nullptr;
+};
+
+class XenCounts : public ::testing::Test {
+ protected:
+  void Open(const std::vector<std::string>& specs, std::optional<double> stalling_mhz = {}) {
+    auto xen = std::make_unique<FakeXen>();
+    xen_ = xen.get();
+    xen_->guests = {{1, {.name = "web"}}, {2, {.name = "=db"}}};
+    Sources sources;
+    sources.push_back(std::make_unique<ReplaySource>());
+    source_ = static_cast<ReplaySource*>(sources.back().get());
+    events_ = catalog_.Resolve(specs, 0, Ignore);
+    meter_.emplace(std::move(xen),
+                   XenMeter::Config{ParseGuestList("all", ""), false, events_, false, stalling_mhz},
+                   std::move(sources), Ignore);
+    meter_->Start();
+    for (const std::uint32_t id : {1U, 2U}) {
+      source_->sink().OnGuest({.id = id, .uuid = "00000000-0000-0000-0000-000000000000"});
+    }
+  }
+  // With no waiting times, which depend on the clock.
+  std::string Table(TableFormat format) {
+    std::vector<DomainUsage> domains = meter_->Take();
+    for (DomainUsage& domain : domains) domain.waiting.reset();
+    std::vector<std::string> labels(events_.size());
+    std::ranges::transform(events_, labels.begin(), &Event::name);
+    return DomainReport(format, labels, events_, catalog_)
+        .Table(domains, std::chrono::system_clock::time_point(1000s), 2s);
+  }
+
+  const EventCatalog catalog_ = EventCatalog::ForCpuType("i386/skylake");
+  const std::vector<std::string> four_rates_ = {"cycles:2000000", "instructions:500000",
+                                                "l3-hits:10000", "l3-misses:3000"};
+  std::vector<Event> events_;
+  FakeXen* xen_ = nullptr;
+  ReplaySource* source_ = nullptr;
+  std::optional<XenMeter> meter_;
+};
+
+TEST_F(XenCounts, AreSamplesTimesEachEventsOwnPeriod) {
+  Open(four_rates_);
+  xen_->Run(1, 0, 1500ms);
+  source_->Add(1, {300, 1600, 900, 100});
+  source_->Add(1, {100, 900, 0, 0}, Mode::kHypervisor);
+  source_->Add(2, {100, 100, 0, 400});
+  source_->sink().OnLoss({"buffer-overflow", {200, 200}, 2});
+  source_->Add(kUnlistedGuest, {7, 7, 7, 7});
+
+  const std::string csv = Table(TableFormat::kCsv);
+
+  EXPECT_THAT(
+      SplitLines(csv),
+      ElementsAre(::testing::StartsWith("time,seconds,domain,name,vcpus,running,waiting,"
+                                        "waiting_estimated,waiting_error,ipc,l3_miss_ratio,cycles,"
+                                        "cycles_estimated,cycles_error,cycles_coverage,instr"),
+                  "1000.000,2.000,1,web,1,1.500,,,,1.5625,0.0323,"
+                  "800000000,true,78400000,1.0000,1250000000,true,49000000,1.0000,"
+                  "9000000,true,588000,1.0000,300000,true,58800,1.0000",
+                  "1000.000,2.000,2,'=db,1,0.000,,,,0.2500,1.0000,"
+                  "200000000,true,39200000,0.7500,50000000,true,9800000,0.7500,"
+                  "0,true,30000,0.7500,1200000,true,117600,0.7500"));
+}
+
+TEST_F(XenCounts, AreMarkedAsEstimatesInTextAndStartAfreshEachInterval) {
+  Open(four_rates_);
+  source_->Add(1, {9, 9, 9, 9});
+  meter_->Take();
+  source_->Add(1, {400, 2500, 900, 100});
+  const std::string text = Table(TableFormat::kText);
+  for (const char* const part : {"~800,000,000 +-9.8%", "~1.56", "~3.2%", "100.0%", "~0 +30,000"}) {
+    EXPECT_THAT(text, HasSubstr(part));
+  }
+}
+
+TEST_F(XenCounts, MakeRatiosOnlyOfEventsThatCountTheSameModes) {
+  Open({"cycles:2000000:0:0:1", "INST_RETIRED:500000", "mem_load_retired:10000:l3_hit",
+        "l3-misses:10000"});
+  source_->Add(1, {10, 10, 30, 10});
+  source_->Add(1, {10}, Mode::kKernel);
+  EXPECT_THAT(Table(TableFormat::kJson),
+              HasSubstr(R"("ipc":null,"l3_miss_ratio":0.2500,"cycles":20000000,)"));
+}
+
+TEST_F(XenCounts, AreNotMeasuredForAGuestThatTheSourceCannotSee) {
+  Open({"cycles"});
+  source_->sink().OnIncident("guest-not-sampled", 2);
+  meter_->Take();
+  const std::vector<DomainUsage> domains = meter_->Take();
+  EXPECT_TRUE(domains.at(0).counts.at(0).has_value());
+  EXPECT_FALSE(domains.at(1).counts.at(0).has_value());
+}
+
+TEST_F(XenCounts, OnCountersThatStallCoverWhatTheirCyclesShowOrAnUnknownPart) {
+  Open({"instructions:1000000", "cycles:1000000"}, 2000);
+  xen_->Run(1, 0, 1s);
+  source_->Add(1, {10, 1500});
+  EXPECT_EQ(meter_->Take().at(0).counts.at(0).value_or(Figure()).coverage, 0.75);
+
+  Open({"instructions:1000000"}, 2000);
+  xen_->Run(1, 0, 1s);
+  EXPECT_THAT(Table(TableFormat::kText), HasSubstr("unknown"));
+}
+
+TEST_F(XenCounts, KeepAGuestThatEndedApartFromTheNextWithItsId) {
+  Open({"cycles:100000"});
+  xen_->Run(1, 0, 2s);
+  source_->Add(1, {5});
+  std::this_thread::sleep_for(meter_->Step());
+  meter_->Step();
+  xen_->guests[1] = {.name = "next", .uuid = std::byte{1}};
+  source_->sink().OnGuestGone(1);
+  source_->sink().OnGuest({.id = 1, .uuid = "01000000-0000-0000-0000-000000000000"});
+  source_->Add(1, {2});
+
+  const std::string csv = Table(TableFormat::kCsv);
+
+  EXPECT_THAT(csv, HasSubstr(",1,web,1,2.000,,,,,,500000,"));
+  EXPECT_THAT(csv, HasSubstr(",1,next,1,0.000,,,,,,200000,"));
+  EXPECT_EQ(meter_->Take().size(), 2U);
+}
+
+// A thousand polls in ten seconds, which find `states` in turn.
+Figure Waiting(const std::vector<std::pair<std::uint32_t, std::uint32_t>>& states,
+               std::chrono::nanoseconds running) {
+  WaitingEstimate estimate;
+  for (std::size_t poll = 0; poll < 1000; ++poll) {
+    estimate.Add(10ms, states[poll % states.size()].first, states[poll % states.size()].second);
+  }
+  return estimate.Result(static_cast<std::uint64_t>(running.count()));
+}
+
+TEST(WaitingEstimate, OfAGuestThatNeverSleepsIsAllThatItDidNotRun) {
+  const Figure figure = Waiting({{1, 1}, {1, 0}, {1, 0}}, 4s);
+  EXPECT_EQ(figure.value, 6'000'000'000U);
+  EXPECT_EQ(figure.error, 30'000'000U);
+  EXPECT_TRUE(figure.is_estimate);
+}
+
+TEST(WaitingEstimate, IsNotMisledByPollsThatDisplaceTheGuest) {
+  EXPECT_EQ(Waiting({{1, 1}}, 9900ms).value, 100'000'000U);
+}
+
+TEST(WaitingEstimate, OfAGuestThatIsNeverFoundWaitingIsNone) {
+  EXPECT_EQ(Waiting({{1, 0}, {0, 0}}, 4800ms).value, 0U);
+}
+
+TEST(WaitingEstimate, HasTheErrorOfItsPolls) {
+  const Figure figure = Waiting({{1, 1}, {1, 0}, {0, 0}, {0, 0}}, 2500ms);
+  EXPECT_EQ(figure.value, 2'500'000'000U);
+  EXPECT_NEAR(static_cast<double>(figure.error.value_or(0)),
+              1.96 * std::sqrt(0.25 * 0.75 / 1000) * 1e10, 1);
+}
+
+TEST(KvmMeter, AddsUpTheVcpusAloneAndKeepsWhatAGuestHadBeforeItEnded) {
+  const testing::FakeProc proc;
+  proc.AddProcess(10, {"qemu", "-name", "web"}, 2, {});
+  proc.SetThread(10, 10, {.running = 50});
+  proc.SetThread(10, 11, {.guest_ticks = 1, .running = 1000, .waiting = 100});
+  proc.SetThread(10, 12, {.guest_ticks = 1, .running = 2000, .waiting = 200});
+  KvmMeter meter(ParseGuestList("all", ""), {}, Ignore, proc.path());
+  meter.Start();
+  const auto take = [&] {
+    std::vector<std::string> rows;
+    for (const DomainUsage& domain : meter.Take()) {
+      rows.push_back(fmt::format("{} {} {} {}", domain.name, domain.vcpus, domain.running,
+                                 domain.waiting.value_or(Figure()).value));
+    }
+    return rows;
+  };
+  const auto look = [&] {
+    std::this_thread::sleep_for(meter.Step());
+    meter.Step();
+  };
+
+  proc.SetThread(10, 10, {.running = 90000, .waiting = 90000});
+  proc.SetThread(10, 11, {.guest_ticks = 1, .running = 1300, .waiting = 110});
+  proc.SetThread(10, 12, {.guest_ticks = 1, .running = 2400, .waiting = 250});
+  EXPECT_THAT(take(), ElementsAre("web 2 700 60"));
+
+  proc.SetThread(10, 11, {.guest_ticks = 1, .running = 1305, .waiting = 110});
+  look();
+  proc.End(10);
+  proc.AddProcess(20, {"qemu", "-name", "db"}, 1, {.guest_ticks = 1});
+  look();
+  EXPECT_THAT(take(), ElementsAre("web 2 5 0", "db 1 0 0"));
+  EXPECT_THAT(take(), ElementsAre("db 1 0 0"));
+}
+
+}  // namespace
+}  // namespace op
