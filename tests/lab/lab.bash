@@ -21,6 +21,11 @@ lab_obstacle() {
   fi
 }
 
+newest_kernel() {
+  apt-cache search --names-only '^linux-image-[0-9]+\.[0-9]+-amd64$' | awk '{ print $1 }' | sort -V |
+    tail -n 1
+}
+
 # boot_guest NAME TYPE VCPUS: unless it exists. It is left paused, as even an idle guest is a burden
 # to an emulator. Prints its id.
 boot_guest() {

@@ -35,7 +35,4 @@ check_kernel() {
 
 @test "Debian's default kernel: modules and KASLR, and CPU hot-plug" { check_kernel linux-image-amd64; }
 
-@test "Debian's newest kernel, likewise" {
-  check_kernel "$(apt-cache search --names-only '^linux-image-[0-9]+\.[0-9]+-amd64$' |
-    awk '{ print $1 }' | sort -V | tail -n 1)"
-}
+@test "Debian's newest kernel, likewise" { check_kernel "$(newest_kernel)"; }
