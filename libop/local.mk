@@ -10,6 +10,7 @@ libop_libop_a_SOURCES = \
 	libop/base/mapping.cc libop/base/mapping.h \
 	libop/base/program.cc libop/base/program.h \
 	libop/base/progress.cc libop/base/progress.h \
+	libop/base/spawn.cc libop/base/spawn.h \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
 	libop/base/utf8.cc libop/base/utf8.h \
@@ -24,6 +25,7 @@ libop_libop_a_SOURCES = \
 	libop/format/sample_table.cc libop/format/sample_table.h \
 	libop/platform/machine.cc libop/platform/machine.h \
 	libop/platform/source_choice.cc libop/platform/source_choice.h \
+	libop/platform/xen_counters.cc libop/platform/xen_counters.h \
 	libop/session/access.cc libop/session/access.h \
 	libop/session/control.cc libop/session/control.h \
 	libop/session/daemonrc.cc libop/session/daemonrc.h \

@@ -37,6 +37,7 @@ AM_CONDITIONAL([HAVE_$1], [test "x$op_found" = xyes])
 AC_DEFUN([OP_XEN], [
 OP_OPTIONAL_PACKAGE([XEN], [xen], [xencontrol xencall xenforeignmemory xenstore],
   [build the plug-in that samples Xen guests])
+OP_OPTIONAL_PACKAGE([BPF], [libbpf], [libbpf >= 0.8], [build the plug-in for Xen's vPMU])
 ])
 
 AC_DEFUN([OP_TESTS], [

@@ -44,9 +44,13 @@ std::vector<Option> ActionOptions(Parsed& parsed) {
          parsed.command.action = Action::kSave;
          parsed.actions.emplace_back("--save");
        }},
-      action("init", '\0', Action::kInit, "create /dev/oprofile"),
-      action("deinit", '\0', Action::kDeinit, "shut down, and remove /dev/oprofile"),
+      action("init", '\0', Action::kInit,
+             "create /dev/oprofile, and load the module if it is installed"),
+      action("deinit", '\0', Action::kDeinit,
+             "shut down, remove /dev/oprofile and unload the module"),
       action("list-events", 'l', Action::kListEvents, "list the events that can be sampled"),
+      action("check", '\0', Action::kCheck,
+             "say what can be profiled here, and how to enable the rest"),
       {"status", '\0', nullptr, "show the daemon's state and the settings", SetFlag(parsed.status)},
       {"setup", '\0', nullptr, "may precede settings, which are always saved",
        SetFlag(parsed.setup)},
@@ -68,7 +72,8 @@ std::vector<Option> RunOptions(Command& command) {
            command.passive_images),
       list("domain-images", "the same as --passive-images", command.passive_images),
       list("domains-images", "the same as --passive-images", command.passive_images),
-      list("active-domains", "domains that profile themselves: only 0", command.active_domains),
+      list("active-domains", "guests that profile themselves while dom0 samples",
+           command.active_domains),
       {"verbose", 'V', "LIST", "show the settings, and log the ledger every second",
        [&command](std::string_view value) { command.verbose = value.empty() ? "all" : value; },
        true},
@@ -82,12 +87,6 @@ void CheckDomains(const Command& command) {
   if (!command.passive_domains.empty() && !command.starts_daemon()) {
     throw Error(R"(Option "--passive-domains" or --domains can only be used with option )"
                 R"("--start-daemon" or "--start".)");
-  }
-  for (const std::string& domain : SplitList(command.active_domains)) {
-    if (!NamesGuest(domain, 0, "Domain-0")) {
-      throw Error(fmt::format("domain {} cannot be an active domain: only dom0 can", domain),
-                  "list it in --passive-domains");
-    }
   }
   ParseGuestList(command.passive_domains, command.passive_images);
 }

@@ -25,6 +25,7 @@ struct Command {
     kDeinit,
     kStatus,
     kListEvents,
+    kCheck,
   };
 
   Action action = Action::kNone;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opcontrol/controller.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
 #include "libop/platform/source_choice.h"
+#include "libop/platform/xen_counters.h"
 #include "libop/session/housekeeping.h"
 #include "libop/session/oprofilefs.h"
 #include "opcontrol/daemon_process.h"
@@ -38,6 +40,13 @@ std::optional<Directory> OpenIfPresent(const fs::path& path) {
     if (error.cause() != ENOENT) throw;
     return std::nullopt;
   }
+}
+
+bool XenMayBeArmed() {
+  const std::optional<Directory> claims = OpenIfPresent(SystemPaths::XenClaims());
+  return claims && std::ranges::any_of(claims->List(), [](const std::string& name) {
+           return name.ends_with(SystemPaths::kXenNoteSuffix);
+         });
 }
 
 }  // namespace
@@ -81,7 +90,8 @@ void Controller::Run(const Command& command) {
       return saved.Publish(saved.InForce(notify_));
     }
     case Action::kListEvents:
-      return;  // main has handed it to ophelp
+    case Action::kCheck:
+      return;  // main has handed these over
   }
 }
 
@@ -151,8 +161,9 @@ void Controller::SetUp(const Command& command) {
         "will be used the next time you restart oprofile after a --shutdown or --deinit.");
   }
   if (was_running && command.starts_daemon()) Say(kAttention);
-  if (was_running && !command.passive_domains.empty()) {
-    notify_("The daemon keeps the passive domains that it started with: --shutdown ends it.");
+  if (was_running && !(command.passive_domains.empty() && command.active_domains.empty())) {
+    notify_(fmt::format("The daemon keeps the {} domains that it started with: --shutdown ends it.",
+                        command.passive_domains.empty() ? "active" : "passive"));
   }
   if (command.action == Action::kStart) {
     if (!Ask({Verb::kStart})) throw Error("the daemon has just exited", "see its log file");
@@ -166,6 +177,7 @@ std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& co
   const Notify quiet = [](const std::string&) {};  // the daemon will say it
   std::vector<Event> events = catalog_.Resolve(settings.events, settings.callgraph_depth,
                                                command.starts_daemon() ? quiet : notify_);
+  if (ExpectsVpmu(machine_, settings.source)) PaceForVpmu(events, settings.events, machine_);
   settings.events.clear();
   if (events == std::vector<Event>{Event{}} && catalog_.DefaultEventSpec().empty()) return {};
   for (const Event& event : events) settings.events.push_back(CanonicalSpec(event));
@@ -178,10 +190,14 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
   // In dom0 only the timer tells processes apart, so the counters are for those who ask for Xen.
   const bool wants_counters =
       !machine_.is_dom0 || settings.source == SourceChoice::kXenoprof ||
+      settings.source == SourceChoice::kVpmu ||
       (settings.source == SourceChoice::kAuto && settings.xen_image != Settings::kNone);
-  const std::string default_event =
-      events.empty() && wants_counters ? catalog_.DefaultEventSpec() : "";
+  std::string default_event = events.empty() && wants_counters ? catalog_.DefaultEventSpec() : "";
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
+  if (!default_event.empty() && ExpectsVpmu(machine_, settings.source)) {
+    PaceForVpmu(events, {"default"}, machine_);
+    default_event = CanonicalSpec(events.front());
+  }
 
   const std::vector<std::string> arguments = DaemonArguments(settings, events, command);
   if (command.verbose) {
@@ -190,7 +206,7 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
   }
   RunDaemon(arguments, notify_);
   Say(kAttention);
-  if (events.empty()) {
+  if (events.empty() && !HasJoinedXenoprof()) {
     notify_(fmt::format("Using the timer at {} Hz: {}.", settings.rates.timer_hz,
                         WhyNoCounters(machine_)));
   }
@@ -198,6 +214,11 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
   Say("Using 2.6+ OProfile kernel interface.");
   Say("Using log file " + SessionDirPaths{settings.session_dir}.log().string());
   Say("Daemon started.");
+}
+
+bool Controller::HasJoinedXenoprof() const {
+  const std::optional<Reply> reply = machine_.is_xen_guest() ? Ask({Verb::kStatus}) : std::nullopt;
+  return reply && std::ranges::count(reply->details, "Source: xenoprof") != 0;
 }
 
 void Controller::Dump() {
@@ -235,9 +256,7 @@ void Controller::SayNotRunning(bool quietly) const {
   } catch (const Error& error) {
     notify_(error.Describe());
   }
-  if (::access(SystemPaths::XenoprofNote().c_str(), F_OK) == 0) {
-    RunDaemon({"oprofiled", "--release-xen"}, notify_);
-  }
+  if (machine_.is_dom0 && XenMayBeArmed()) RunDaemon({"oprofiled", "--release-xen"}, notify_);
   if (!was_stale && !quietly) notify_("Daemon not running");
 }
 

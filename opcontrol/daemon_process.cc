@@ -3,9 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
@@ -14,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/installation.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
 
@@ -32,24 +31,6 @@ std::string EventsArgument(const std::vector<Event>& events) {
                                 spec.substr(colon)));
   }
   return Join(items, ",");
-}
-
-pid_t Spawn(const std::vector<std::string>& arguments, int stderr_fd) {
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
-  argv.push_back(nullptr);
-
-  const fs::path program = InstalledProgram("oprofiled");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, stderr_fd, STDERR_FILENO);
-  pid_t child = 0;
-  const int cause = ::posix_spawn(&child, program.c_str(), &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0)
-    throw SystemError(cause, "cannot run " + program.string(), "reinstall oprofile-ng");
-  return child;
 }
 
 }  // namespace
@@ -90,6 +71,7 @@ std::vector<std::string> DaemonArguments(const Settings& settings, const std::ve
   add_changed("source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
   add_changed("passive-domains", command.passive_domains, "");
   add_changed("passive-images", command.passive_images, "");
+  add_changed("active-domains", command.active_domains, "");
   if (command.verbose) add("verbose", *command.verbose);
   return arguments;
 }
@@ -98,10 +80,10 @@ void RunDaemon(const std::vector<std::string>& arguments, const Notify& notify) 
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError(errno, "cannot make a pipe");
   const UniqueFd from_daemon(ends[0]);
-  const pid_t child = Spawn(arguments, UniqueFd(ends[1]).get());
+  const pid_t child = Spawn(InstalledProgram("oprofiled").string(), arguments,
+                            "reinstall oprofile-ng", STDOUT_FILENO, UniqueFd(ends[1]).get());
   const std::string output = ReadAll(from_daemon.get(), "the daemon's messages");
-  int status = 0;
-  ::waitpid(child, &status, 0);
+  const int status = AwaitExit(child);
 
   const std::vector<std::string_view> lines = SplitLines(output);
   if (status == 0) {

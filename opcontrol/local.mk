@@ -3,6 +3,7 @@ bin_opcontrol_main_SOURCES = \
 	opcontrol/command.cc opcontrol/command.h \
 	opcontrol/controller.cc opcontrol/controller.h \
 	opcontrol/daemon_process.cc opcontrol/daemon_process.h \
+	opcontrol/module.cc opcontrol/module.h \
 	opcontrol/opcontrol.cc \
 	opcontrol/saved_settings.cc opcontrol/saved_settings.h \
 	opcontrol/setting_options.cc opcontrol/setting_options.h \

@@ -51,7 +51,7 @@ std::vector<Option> Options(Request& request) {
 
 // A number is read as the release of opcontrol numbered them, and beyond those as 1.4 did.
 std::string ChosenCpuType(const std::string& given) {
-  if (given.empty()) return ProbeMachine().system_cpu_type();
+  if (given.empty()) return ProbeMachineForOpcontrol().system_cpu_type();
   if (const auto number = ParseNumber<std::uint32_t>(given)) {
     for (const FileVersion version : {FileVersion::k099, FileVersion::k14}) {
       if (const CpuType* type = FindCpuType(version, *number)) return std::string(type->name);

@@ -31,8 +31,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/sample_source.h \
 	oprofiled/source/xen/guest_poller.cc oprofiled/source/xen/guest_poller.h \
 	oprofiled/source/xen/guest_tracker.cc oprofiled/source/xen/guest_tracker.h \
-	oprofiled/source/xen/hypervisor.cc oprofiled/source/xen/hypervisor.h \
-	oprofiled/source/xen/kernel_finder.cc oprofiled/source/xen/kernel_finder.h \
+	oprofiled/source/xen/hypervisor.h \
 	oprofiled/source/xen/poll_source.cc oprofiled/source/xen/poll_source.h \
 	oprofiled/source/xen/xenoprof_abi.h \
 	oprofiled/source/xen/xenoprof_counter.cc oprofiled/source/xen/xenoprof_counter.h \
@@ -46,15 +45,19 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/store/manifest_keeper.cc oprofiled/store/manifest_keeper.h \
 	oprofiled/store/sample_files.cc oprofiled/store/sample_files.h \
 	oprofiled/store/session_store.cc oprofiled/store/session_store.h \
-	oprofiled/store/session_writer.cc oprofiled/store/session_writer.h
+	oprofiled/store/session_writer.cc oprofiled/store/session_writer.h \
+	oprofiled/xen_sources.cc oprofiled/xen_sources.h
 include oprofiled/source/kvm/local.mk
+include oprofiled/source/xen/local.mk
 LIBRECORDER = oprofiled/librecorder.a $(LIBOP)
 
 bin_PROGRAMS += bin/oprofiled
 bin_oprofiled_SOURCES = \
+	oprofiled/daemon/check.cc oprofiled/daemon/check.h \
 	oprofiled/daemon/control_server.cc oprofiled/daemon/control_server.h \
 	oprofiled/daemon/daemon.cc oprofiled/daemon/daemon.h \
 	oprofiled/daemon/detach.cc oprofiled/daemon/detach.h \
+	oprofiled/daemon/joining.cc oprofiled/daemon/joining.h \
 	oprofiled/daemon/legacy_files.cc oprofiled/daemon/legacy_files.h \
 	oprofiled/daemon/log.cc oprofiled/daemon/log.h \
 	oprofiled/daemon/options.cc oprofiled/daemon/options.h \

@@ -7,6 +7,7 @@
 
 #include "libop/base/text.h"
 #include "libop/format/cpu_type.h"
+#include "libop/platform/xen_counters.h"
 #include "oprofiled/ocount_kvm.h"
 #include "oprofiled/ocount_report.h"
 #include "oprofiled/ocount_xen.h"

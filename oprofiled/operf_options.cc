@@ -109,7 +109,6 @@ Option SourceOption(SourceChoice& source) {
 }
 
 SourcePlan PlanSourcesForTool(const Machine& machine, const SourceRequest& request) {
-  if (WantsXenCounters(machine, request)) ReleaseXenAfterCrash();
   return PlanSources(machine, request, [](const std::string&) {});
 }
 

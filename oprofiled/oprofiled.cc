@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <algorithm>
+#include <cstdio>
 #include <span>
 
 #include "libop/base/program.h"
+#include "oprofiled/daemon/check.h"
 #include "oprofiled/daemon/daemon.h"
 #include "oprofiled/daemon/detach.h"
+#include "oprofiled/daemon/joining.h"
 #include "oprofiled/plan.h"
+#include "oprofiled/xen_sources.h"
 
 namespace op {
 namespace {
@@ -25,16 +29,23 @@ void HideKernelRange(std::span<char*> arguments) {
 }
 
 int Main(int argc, char** argv) {
-  const Machine machine = ProbeMachine();
+  const Machine machine = ProbeMachineForOpcontrol();
   const SystemPaths paths = SystemPaths::FromEnvironment();
   DaemonLog log;
   const Notify notify = [&](const std::string& line) { log.Line(line); };
   std::optional<DaemonOptions> options = ParseDaemonOptions(argc, argv, machine, notify);
   if (!options) return 0;
+  if (options->only_checks) {
+    for (const std::string& line : CheckMachine(machine)) std::puts(line.c_str());
+    return 0;
+  }
   HideKernelRange({argv, static_cast<std::size_t>(argc)});
   if (::geteuid() != 0) throw Error("only root can profile the whole machine", "use sudo");
-  ReleaseXenAfterCrash();
-  if (options->only_releases_xen) return 0;
+  if (options->only_releases_xen) {
+    ReleaseXenAfterCrash();
+    return 0;
+  }
+  if (!paths.is_moved()) AcceptInvitation(*options, machine, notify);
   options->recording.plan = PlanSources(machine, options->request, notify);
 
   std::optional<Detachment> detachment = Detachment::Fork();

@@ -5,14 +5,15 @@
 
 #include "libop/base/error.h"
 #include "libop/platform/source_choice.h"
+#include "oprofiled/source/sample_source.h"
 
 namespace op {
 
-// Chooses the sources for this machine. Where that is a question, it first tries whether xenoprof
-// delivers. Throws Error.
+// Chooses the sources for this machine. Where that is a question, it first tries whether vpmu or
+// xenoprof delivers. Throws Error.
 SourcePlan PlanSources(const Machine& machine, SourceRequest request, const Notify& notify);
 
-// Undoes what a daemon that was killed has left in the hypervisor, if it has. Throws Error.
-void ReleaseXenAfterCrash();
+// Whether a source yields any sample while this thread keeps a CPU busy for a moment.
+bool Delivers(SampleSource& source);
 
 }  // namespace op

@@ -23,6 +23,7 @@ AttributionRules RulesOf(const Recording& recording) {
   for (const SourcePlan::Entry& entry : recording.plan.events) {
     rules.event_modes.push_back({entry.event.kernel, entry.event.user});
   }
+  if (recording.invitation) rules.own_domain = recording.invitation->guest.id;
   rules.separate.library |= rules.separate.kernel;
   for (const std::string& image : recording.image_filter) {
     boost::system::error_code missing;

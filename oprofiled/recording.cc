@@ -4,11 +4,10 @@
 #include <ctime>
 
 #include "libop/events/describe.h"
-#include "libop/session/system_paths.h"
 #include "oprofiled/source/kvm/kvm_source.h"
 #include "oprofiled/source/perf/perf_source.h"
 #include "oprofiled/source/xen/poll_source.h"
-#include "oprofiled/source/xen/xenoprof_source.h"
+#include "oprofiled/xen_sources.h"
 
 namespace op {
 namespace {
@@ -20,47 +19,39 @@ Manifest::EventName NameOf(const Event& event) {
 }  // namespace
 
 Sources OpenSources(const Recording& recording, const Notify& notify) {
-  Sources sources;
   PerfConfig perf{.timer_hz = recording.rates.timer_hz,
                   .callgraph_depth = recording.callgraph_depth,
                   .buffers = recording.buffers,
                   .target = recording.target};
   const SourcePlan& plan = recording.plan;
-  XenoprofConfig xenoprof{.guests = recording.guests,
-                          .hvm_addresses_are_stale = plan.hvm_addresses_are_stale,
-                          .lock_folder = SystemPaths::XenoprofNote().parent_path()};
   std::optional<PollConfig> poll;
   for (std::uint32_t index = 0; index < plan.events.size(); ++index) {
     const SourcePlan::Entry& entry = plan.events[index];
     if (entry.by_perf) perf.events.push_back({index, entry.event});
-    if (entry.by_xen) xenoprof.events[index] = entry.event;
     if (entry.by_poll) {
       poll = {recording.guests, index, recording.rates, recording.buffers.total, plan.sees_xen()};
     }
   }
 
+  if (poll) poll->callgraph_depth = recording.callgraph_depth;
+
+  Sources sources = OpenXenSources(recording, perf, notify);
   if (plan.kvm != KvmRoute::kNone) {
     sources.push_back(std::make_unique<KvmSource>(std::move(perf), recording.guests, plan.kvm,
                                                   KvmHost::OfThisMachine(notify), notify));
   } else if (!perf.events.empty()) {
     sources.push_back(std::make_unique<PerfSource>(std::move(perf), notify));
   }
-  if (plan.sees_xen()) {
-    sources.push_back(
-        std::make_unique<XenoprofSource>(LoadHypervisor(), std::move(xenoprof), notify));
-  }
   if (poll)
     sources.push_back(std::make_unique<PollSource>(LoadHypervisor(), std::move(*poll), notify));
-  if (recording.callgraph_depth != 0 && (poll || plan.sees_xen())) {
-    notify(plan.sees_xen() ? "Xenoprof's samples get no call graphs."
-                           : "Passive domains get no call graphs.");
-  }
   return sources;
 }
 
 RecordingInfo DescribeRecording(const Recording& recording, const Machine& machine,
                                 const Sources& sources) {
-  const std::string& cpu_type = recording.plan.sees_xen() ? machine.xen_cpu_type : machine.cpu_type;
+  const std::string& xen_cpu_type =
+      recording.invitation ? recording.invitation->cpu_type : machine.xen_cpu_type;
+  const std::string& cpu_type = recording.plan.sees_xen() ? xen_cpu_type : machine.cpu_type;
   RecordingInfo info{
       .manifest = {.file_version = std::string(FileVersionName(recording.file_version)),
                    .cpu_type = cpu_type,
@@ -76,6 +67,10 @@ RecordingInfo DescribeRecording(const Recording& recording, const Machine& machi
     info.headers.back().cpu_mhz = machine.cpu_mhz;
     if (entry.event.kind == Event::Kind::kTimer) info.manifest.timer_hz = recording.rates.timer_hz;
     if (entry.by_poll) run.domain_hz = recording.rates.domain_hz;
+  }
+  if (recording.invitation) {
+    info.manifest.self = recording.invitation->guest;
+    info.manifest.self->source = run.sources.front();
   }
   info.manifest.runs.push_back(std::move(run));
   return info;

@@ -13,6 +13,7 @@
 #include "oprofiled/attribute/kernel_map.h"
 #include "oprofiled/source/perf/perf_event.h"
 #include "oprofiled/source/sample_source.h"
+#include "oprofiled/source/xen/invitation.h"
 #include "oprofiled/store/session_writer.h"
 
 namespace op {
@@ -31,6 +32,8 @@ struct Recording {
   GuestList guests;
   PerfTarget target;
   std::string xen_image;
+  GuestList active_guests;                       // in dom0
+  std::optional<active::Invitation> invitation;  // in one of those
 };
 
 using Sources = std::vector<std::unique_ptr<SampleSource>>;

@@ -9,7 +9,7 @@ BEGIN {
   may["libop/platform"] = "libop/base libop/format libop/elf libop/events libop/session"
   may["opcontrol"] = "libop"
   may["oprofiled/guest"] = "libop"
-  may["oprofiled/source"] = "libop oprofiled/guest"
+  may["oprofiled/source"] = "libop kernel-module oprofiled/guest"
   may["oprofiled/store"] = "libop"
   may["oprofiled/attribute"] = "libop oprofiled/guest oprofiled/source oprofiled/store"
   may["oprofiled"] = "libop"

@@ -26,9 +26,12 @@ bin_recorder_test_SOURCES = \
 	tests/oprofiled/attribute/processes_test.cc \
 	tests/oprofiled/guest/linux_start_test.cc \
 	tests/oprofiled/recorder_test.cc \
+	tests/oprofiled/source/xen/active_domains_test.cc \
 	tests/oprofiled/source/xen/polling_test.cc \
+	tests/oprofiled/source/xen/vpmu_test.cc \
 	tests/oprofiled/source/xen/xenoprof_test.cc \
 	tests/support/fake_xen.h \
-	tests/support/guest_sink.h
+	tests/support/guest_sink.h \
+	tests/support/opreport.h
 bin_recorder_test_LDADD = oprofiled/librecorder.a $(TEST_LIBS)
 endif

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "libop/platform/xen_counters.h"
+
 namespace op {
 namespace {
 
@@ -66,7 +68,7 @@ void PlanGuests(SourcePlan& plan, const Machine& machine) {
   const bool has_timer = HasKind(plan, Event::Kind::kTimer);
   if (!plan.sees_xen()) {
     if (!has_timer) plan.notices.emplace_back("Guests are sampled on the timer only.");
-  } else if (machine.xen_cpu_type.starts_with("x86-64/")) {
+  } else if (HasStaleHvmAddresses(machine.xen_cpu_type)) {
     plan.hvm_addresses_are_stale = true;
     plan.notices.emplace_back(
         plan.xen_counters == XenCounters::kXenoprof
@@ -144,27 +146,6 @@ const char* WhyNoCounters(const Machine& machine) {
              : "this machine has no performance counters (PMU)";
 }
 
-std::optional<Error> VpmuObstacle(const Machine& machine) {
-  if (!machine.is_dom0 || !machine.is_xen_pv) {
-    return Error("vpmu needs a PV dom0", "boot Xen with dom0=pv");
-  }
-  if (machine.pmu_mode.empty()) {
-    return Error("this kernel cannot use Xen's vPMU", "use one with CONFIG_XEN_HAVE_VPMU");
-  }
-  if (machine.pmu_mode == "off") {
-    return Error("Xen's vPMU is off", "boot Xen with vpmu=on dom0_vcpus_pin, and without watchdog");
-  }
-  if (!machine.has_pmu) {
-    return Error("dom0's kernel found no counters in Xen's vPMU",
-                 "see the lines about the PMU in dmesg and xl dmesg; if Xen runs in a virtual "
-                 "machine, give that a PMU");
-  }
-  if (!machine.has_btf) {
-    return Error("vpmu needs the kernel's BTF", "use a kernel with CONFIG_DEBUG_INFO_BTF");
-  }
-  return std::nullopt;
-}
-
 bool WantsXenCounters(const Machine& machine, const SourceRequest& request) {
   const bool allowed = request.source == SourceChoice::kAuto ||
                        request.source == SourceChoice::kXenoprof ||
@@ -190,7 +171,8 @@ SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
   if (request.wants_guests && !machine.is_dom0) PlanKvmGuests(plan, machine, request.source);
 
   if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
-  if (plan.xen_counters == XenCounters::kXenoprof && !machine.has_module) {
+  plan.uses_module = plan.xen_counters == XenCounters::kXenoprof && machine.has_module;
+  if (plan.xen_counters == XenCounters::kXenoprof && !plan.uses_module) {
     plan.notices.push_back(fmt::format(
         "Using xenoprof, whose samples name no process without the module oprofile.ko: {}",
         machine.is_dom0 ? "dom0's programs are one row, domain0-apps."

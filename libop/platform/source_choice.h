@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "libop/base/error.h"
 #include "libop/events/event.h"
 #include "libop/platform/machine.h"
 #include "libop/session/settings.h"
@@ -23,9 +22,6 @@ enum class KvmRoute : std::uint8_t {
   kGuestSamples,
   kExits,
 };
-
-// Interrupts a second, over all events of a CPU, that Xen's scheduler lets vpmu deliver.
-inline constexpr double kVpmuRate = 200;
 
 // What trying them has shown.
 struct XenTrial {
@@ -54,6 +50,7 @@ struct SourcePlan {
 
   std::vector<Entry> events;
   XenCounters xen_counters = XenCounters::kNone;
+  bool uses_module = false;  // which gives xenoprof's samples in this domain their task
   // The counters give no true addresses in PVH and HVM guests, so those alone are polled as well.
   bool hvm_addresses_are_stale = false;
   KvmRoute kvm = KvmRoute::kNone;
@@ -64,9 +61,6 @@ struct SourcePlan {
 
 // For a machine on which no hardware event can be sampled.
 const char* WhyNoCounters(const Machine& machine);
-
-// The first thing that vpmu needs and that the probes show to be missing, with its remedy.
-std::optional<Error> VpmuObstacle(const Machine& machine);
 
 // Whether it matters if Xen's counters deliver.
 bool WantsXenCounters(const Machine& machine, const SourceRequest& request);

@@ -17,8 +17,12 @@ struct SystemPaths {
     return {moved != nullptr && *moved != '\0' ? AbsolutePath(moved) : "/"};
   }
 
-  // Exists while Xen's counters may be armed. There is one Xen, so this is never moved.
-  static fs::path XenoprofNote() { return SystemPaths{}.run_dir() / "xenoprof.armed"; }
+  // Holds a note with this suffix for each change to Xen that has yet to be undone. There is one
+  // Xen, so this is never moved.
+  static fs::path XenClaims() { return SystemPaths{}.run_dir(); }
+  static constexpr const char* kXenNoteSuffix = ".armed";
+
+  bool is_moved() const { return root != "/"; }
 
   fs::path default_session_dir() const { return root / "var/lib/oprofile"; }
   fs::path oprofilefs() const { return root / "dev/oprofile"; }

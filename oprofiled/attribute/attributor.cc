@@ -16,7 +16,7 @@ Attributor::Attributor(AttributionRules rules, KernelMap kernel, XenMap xen, Gue
       kernel_(std::move(kernel)),
       xen_(std::move(xen)),
       host_xen_(xen_.HostRows()),
-      host_apps_(NewBucket("domain0-apps")),
+      host_apps_(NewBucket("domain" + std::to_string(rules_.own_domain) + "-apps")),
       guests_(std::move(guests)),
       processes_(std::move(processes)),
       batch_(batch) {
@@ -116,15 +116,17 @@ void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
 void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, const Location& row,
                                 Batch::Series series) {
   const GuestTask* const task = sample.guest_task;
-  const Image* const program = task && task->executable ? guest.images.Of(*task->executable) : nullptr;
+  const Image* const program =
+      task && task->executable ? guest.images.Of(*task->executable) : nullptr;
   const auto application_of = [&](const Image& image) {
-    const bool by_program = image.is_kernel ? rules_.separate.kernel
-                                            : rules_.separate.library || IsAnonymous(image);
+    const bool by_program =
+        image.is_kernel ? rules_.separate.kernel : rules_.separate.library || IsAnonymous(image);
     return by_program && program != nullptr ? program : &image;
   };
   const auto locate = [&](const CallFrame& frame) {
     const Location found = guest.LocateWithin(task, frame);
-    return found.image != nullptr && !IsAnonymous(*application_of(*found.image)) ? found : Location{};
+    return found.image != nullptr && !IsAnonymous(*application_of(*found.image)) ? found
+                                                                                 : Location{};
   };
   series.in_guest_tree = true;
   if (rules_.separate.thread) {

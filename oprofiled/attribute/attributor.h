@@ -28,6 +28,7 @@ struct AttributionRules {
   // The names of the host's images to keep, and how the user wrote each. Empty for all.
   std::map<std::string, std::string> image_filter;
   bool keeps_stacks = false;
+  std::uint32_t own_domain = 0;  // names the row of samples that have no process
 };
 
 // Turns each sample into an application, an image and an offset, and adds it to the batch, or to
@@ -83,7 +84,8 @@ class Attributor final : public SampleSink {
   void AddHostSample(const Sample& sample, Batch::Series series);
   std::uint32_t HostTaskOf(const Sample& sample);
   void AddArcs(const Sample& sample, Process* process, const Batch::Series& series);
-  void AddArc(Batch::Series series, const Image* application, const Location& caller, std::uint32_t weight);
+  void AddArc(Batch::Series series, const Image* application, const Location& caller,
+              std::uint32_t weight);
   Frame Locate(std::uint32_t pid, Process* process, const CallFrame& frame);
   bool IsWanted(const Frame& frame);
 

@@ -38,16 +38,6 @@ FileLock BecomeTheOnlyDaemon(const Directory& run_dir) {
   return std::move(*lock);
 }
 
-// Each event takes a descriptor on each CPU.
-Sources OpenSourcesWithRoom(const Recording& recording, const Notify& notify) {
-  rlimit files{};
-  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
-  return OpenSources(recording, notify);
-}
-
 Notify WriteTo(DaemonLog& log) {
   return [&log](const std::string& line) { log.Line(line); };
 }
@@ -61,13 +51,44 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
       signals_(TakeOverSignals()),
       run_dir_(Directory::Open(paths.run_dir(), Directory::Missing::kCreate)),
       only_daemon_(BecomeTheOnlyDaemon(run_dir_)),
-      recorder_(options.recording, machine, OpenSourcesWithRoom(options.recording, WriteTo(log)),
-                WriteTo(log)),
+      recorder_(options.recording, machine, OpenSourcesWithRoom(options.recording), WriteTo(log)),
       legacy_files_(recorder_.store().session_dir(), paths, options.recording, machine),
       for_root_(run_dir_, ControlServer::Audience::kRoot),
       for_everyone_(run_dir_, ControlServer::Audience::kEveryone),
       next_statistics_(Clock::now() + kStatisticsInterval) {
+  if (options.recording.invitation) {
+    active_.emplace(LoadXenStore(), *options.recording.invitation, own_rings_,
+                    [this](bool dom0_samples) { FollowDom0(dom0_samples); });
+  }
   log_.Open(recorder_.store().session_dir());
+}
+
+// Each event takes a descriptor on each CPU.
+Sources Daemon::OpenSourcesWithRoom(const Recording& recording) {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+  Sources sources = OpenSources(recording, WriteTo(log_));
+  for (const auto& source : sources) {
+    if (auto* const rings = dynamic_cast<OwnRings*>(source.get())) own_rings_ = rings;
+  }
+  return sources;
+}
+
+void Daemon::FollowDom0(bool dom0_samples) {
+  if (!is_started_) return;
+  if (dom0_samples) return recorder_.Start();
+  for (const std::string& warning : recorder_.Stop()) log_.Line(warning);
+  AfterFlush();
+}
+
+std::vector<std::string> Daemon::Stop() {
+  is_started_ = false;
+  std::vector<std::string> warnings = recorder_.Stop();
+  if (ending_ && active_) active_->Leave();
+  return warnings;
 }
 
 void Daemon::Run() {
@@ -75,6 +96,7 @@ void Daemon::Run() {
   while (!ending_) {
     Wait();
     if (recorder_.Step()) AfterFlush();
+    if (active_) active_->Serve();
     for_root_.Serve(handle);
     for_everyone_.Serve(handle);
     const LegacyFiles::Orders orders = legacy_files_.TakeOrders();
@@ -89,10 +111,11 @@ void Daemon::Run() {
 
 void Daemon::Wait() {
   std::vector<pollfd> waits;
-  for (const std::vector<int>& group : {{signals_.get(), legacy_files_.descriptor()},
-                                        for_root_.Descriptors(),
-                                        for_everyone_.Descriptors(),
-                                        recorder_.WakeupDescriptors()}) {
+  for (const std::vector<int>& group :
+       {{signals_.get(), legacy_files_.descriptor(), active_ ? active_->descriptor() : -1},
+        for_root_.Descriptors(),
+        for_everyone_.Descriptors(),
+        recorder_.WakeupDescriptors()}) {
     for (const int fd : group) waits.push_back({.fd = fd, .events = POLLIN});
   }
   ::poll(waits.data(), waits.size(), static_cast<int>(recorder_.TimeToNextStep().count()));
@@ -123,15 +146,14 @@ void Daemon::HandleSignals() {
 
 Reply Daemon::Handle(const Request& request) {
   Reply reply{.pid = ::getpid(),
-              .was_sampling = recorder_.is_sampling(),
+              .was_sampling = is_started_,
               .session_dir = recorder_.store().session_dir().path().string()};
   try {
     Perform(request, reply);
   } catch (const Error& error) {
     reply.failure = error;
   }
-  if (reply.was_sampling != recorder_.is_sampling())
-    legacy_files_.ShowSampling(!reply.was_sampling);
+  if (reply.was_sampling != is_started_) legacy_files_.ShowSampling(!reply.was_sampling);
   if (request.verb != Verb::kStatus && request.verb != Verb::kStart) AfterFlush();
   for (const std::string& notice : reply.notices) log_.Line(notice);
   return reply;
@@ -141,18 +163,20 @@ void Daemon::Perform(const Request& request, Reply& reply) {
   switch (request.verb) {
     case Verb::kStatus:
       reply.details = recorder_.Status();
+      if (active_) reply.details.push_back(active_->Status());
       break;
     case Verb::kDump:
       reply.failure = recorder_.Flush();
       break;
     case Verb::kStart:
-      recorder_.Start();
+      if (!active_ || active_->dom0_samples()) recorder_.Start();
+      is_started_ = true;
       break;
     case Verb::kShutdown:
       ending_ = true;
       [[fallthrough]];
     case Verb::kStop:
-      reply.notices = recorder_.Stop();
+      reply.notices = Stop();
       break;
     case Verb::kReset:
       recorder_.Reset();

@@ -10,6 +10,7 @@
 #include "oprofiled/daemon/log.h"
 #include "oprofiled/daemon/options.h"
 #include "oprofiled/recorder.h"
+#include "oprofiled/source/xen/active_guest.h"
 
 namespace op {
 
@@ -26,6 +27,9 @@ class Daemon {
  private:
   using Clock = std::chrono::steady_clock;
 
+  Sources OpenSourcesWithRoom(const Recording& recording);
+  void FollowDom0(bool dom0_samples);
+  std::vector<std::string> Stop();
   void Wait();
   void HandleSignals();
   Reply Handle(const Request& request);
@@ -38,12 +42,15 @@ class Daemon {
   UniqueFd signals_;  // before the recorder, whose threads inherit the blocked signals
   Directory run_dir_;
   FileLock only_daemon_;  // released last: opcontrol waits on it for the session to be free
+  OwnRings* own_rings_ = nullptr;  // among the sources, in a guest that joins xenoprof
   Recorder recorder_;
   LegacyFiles legacy_files_;
   ControlServer for_root_;
   ControlServer for_everyone_;
   Clock::time_point next_statistics_;
+  bool is_started_ = false;  // an active guest then still waits for dom0
   bool ending_ = false;
+  std::optional<ActiveGuest> active_;
 };
 
 }  // namespace op

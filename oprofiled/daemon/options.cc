@@ -17,6 +17,7 @@ struct Arguments {
   std::string passive_setup;
   std::string domains;
   std::string images;
+  std::string active_domains;
 };
 
 std::vector<Option> OptionsFor(Arguments& given) {
@@ -51,6 +52,8 @@ std::vector<Option> OptionsFor(Arguments& given) {
       {"passive-domains", '\0', "LIST", "passive domains, as for opcontrol",
        SetText(given.domains)},
       {"passive-images", '\0', "LIST", "their kernels, as for opcontrol", SetText(given.images)},
+      {"active-domains", '\0', "LIST", "active domains, as for opcontrol",
+       SetText(given.active_domains)},
       {"image", '\0', "PATHS", "keep only the samples of these images",
        [&](std::string_view v) { recording.image_filter = SplitList(v); }},
       separate("separate-lib", "count libraries for each program", recording.separate.library),
@@ -71,6 +74,8 @@ std::vector<Option> OptionsFor(Arguments& given) {
        [&](std::string_view v) { given.options.request.source = ParseSourceChoice(v); }},
       {"release-xen", '\0', nullptr, "only undo what a killed daemon has left in Xen",
        SetFlag(given.options.only_releases_xen)},
+      {"check", '\0', nullptr, "only say what can be profiled here",
+       SetFlag(given.options.only_checks)},
       {"verbose", 'V', "LIST", "log the ledger every second", SetFlag(given.options.verbose)},
       {"ext-feature", 'x', "NAME:ARGS", "refused: there are no extensions",
        [](std::string_view v) {
@@ -104,6 +109,17 @@ GuestList GuestsOf(const Arguments& given) {
   return ParsePassiveSetup(ReadFile(given.passive_setup), given.passive_setup);
 }
 
+GuestList ActiveGuestsOf(const Arguments& given, const Machine& machine) {
+  std::vector<std::string> guests = SplitList(given.active_domains);
+  std::erase_if(guests, [](const std::string& entry) { return NamesGuest(entry, 0, "Domain-0"); });
+  if (guests.empty()) return {};
+  if (!machine.is_dom0) {
+    throw Error("there are no domains to make active: this machine is not a Xen dom0",
+                "give --active-domains in dom0 only");
+  }
+  return ParseGuestList(Join(guests, ","), "");
+}
+
 }  // namespace
 
 std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* argv,
@@ -117,7 +133,7 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
     throw Error(fmt::format("unexpected argument \"{}\"", operands->front()),
                 "see oprofiled --help");
   }
-  if (given.options.only_releases_xen) return std::move(given.options);
+  if (given.options.only_releases_xen || given.options.only_checks) return std::move(given.options);
   if (given.session_dir.empty()) {
     throw Error("no session directory was given",
                 "add --session-dir=DIR, or use opcontrol --start");
@@ -129,6 +145,7 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
     if (!image->empty()) *image = AbsolutePath(*image).string();
   }
   recording.guests = GuestsOf(given);
+  recording.active_guests = ActiveGuestsOf(given, machine);
   SourceRequest& request = given.options.request;
   request.events = EventCatalog::ForCpuType(machine.system_cpu_type())
                        .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify);

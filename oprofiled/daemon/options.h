@@ -13,6 +13,7 @@ struct DaemonOptions {
   Recording recording;  // but for its plan
   SourceRequest request;
   bool only_releases_xen = false;
+  bool only_checks = false;
   bool verbose = false;
 };
 

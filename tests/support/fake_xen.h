@@ -59,6 +59,11 @@ class FakeXen : public Hypervisor {
   int ReadFrame(std::uint32_t /*domain*/, std::uint64_t /*frame*/, GuestPage& /*page*/) override {
     return EFAULT;
   }
+  int CountCpus(std::uint32_t& /*count*/) override { return ENOSYS; }
+  int ReadAffinity(std::uint32_t /*domain*/, std::uint32_t /*vcpu*/,
+                   std::vector<std::uint32_t>& /*cpus*/) override {
+    return ENOSYS;
+  }
   int CallXenoprof(int /*operation*/, std::span<std::byte> /*argument*/) override { return ENOSYS; }
   int MapOwnFrames(std::uint64_t /*first*/, std::size_t /*count*/,
                    std::span<std::byte>& /*mapping*/) override {

@@ -9,7 +9,7 @@
 namespace op::testing {
 
 // Keeps what a source of guest samples yields.
-class GuestSink final : public SampleSink {
+class GuestSink : public SampleSink {
  public:
   void OnSample(const Sample& sample) override { samples.push_back(sample); }
   void OnLoss(const Loss& loss) override { losses.push_back(loss); }

@@ -19,7 +19,7 @@ namespace op {
 class Hypervisor {
  public:
   // Raised with any change to this class.
-  static constexpr int kInterfaceVersion = 2;
+  static constexpr int kInterfaceVersion = 3;
 
   enum class DomainType : std::uint8_t { kPv, kPvh, kHvm };
 
@@ -68,6 +68,11 @@ class Hypervisor {
       if (ReadFrame(domain, frames[index], pages[index]) != 0) pages[index] = {};
     }
   }
+
+  // The physical CPUs that are online, and those that a vCPU may run on.
+  virtual int CountCpus(std::uint32_t& count) = 0;
+  virtual int ReadAffinity(std::uint32_t domain, std::uint32_t vcpu,
+                           std::vector<std::uint32_t>& cpus) = 0;
 
   // `argument`, which may be empty, is copied to Xen and back.
   virtual int CallXenoprof(int operation, std::span<std::byte> argument) = 0;

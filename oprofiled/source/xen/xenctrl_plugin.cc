@@ -144,6 +144,29 @@ class XenControl final : public Hypervisor {
     if (mapped != nullptr) xenforeignmemory_unmap(memory_.get(), mapped, numbers.size());
   }
 
+  int CountCpus(std::uint32_t& count) override {
+    xc_physinfo_t info{};
+    if (xc_physinfo(control_.get(), &info) != 0) return FailureCause();
+    count = info.nr_cpus;
+    return 0;
+  }
+
+  int ReadAffinity(std::uint32_t domain, std::uint32_t vcpu,
+                   std::vector<std::uint32_t>& cpus) override {
+    const int size = xc_get_cpumap_size(control_.get());
+    if (size <= 0) return FailureCause();
+    std::vector<std::uint8_t> hard(static_cast<std::size_t>(size));
+    std::vector<std::uint8_t> soft = hard;
+    if (xc_vcpu_getaffinity(control_.get(), domain, static_cast<int>(vcpu), hard.data(),
+                            soft.data(), XEN_VCPUAFFINITY_HARD | XEN_VCPUAFFINITY_SOFT) != 0) {
+      return FailureCause();
+    }
+    for (std::uint32_t cpu = 0; cpu < 8 * hard.size(); ++cpu) {
+      if ((hard[cpu / 8] >> cpu % 8 & 1) != 0) cpus.push_back(cpu);
+    }
+    return 0;
+  }
+
   int CallXenoprof(int operation, std::span<std::byte> argument) override {
     void* const buffer =
         argument.empty() ? nullptr : xencall_alloc_buffer(calls_.get(), argument.size());

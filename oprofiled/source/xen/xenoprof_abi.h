@@ -23,9 +23,15 @@ enum class Op : int {
   kReleaseCounters = 12,
   kShutdown = 13,
   kGetBuffer = 14,
+  kSetBacktrace = 15,
 };
 
-inline constexpr std::size_t kMaxPassiveDomains = 25;
+inline constexpr std::size_t kMaxDomains = 25;  // in each list
+inline constexpr std::size_t kMaxPages = 32;    // for the rings of one domain
+// Xen cuts this down to what fits, and keeps the first size for the domain's life.
+inline constexpr std::int32_t kEntriesWanted = 8192;
+// With backtraces on, an entry with this address comes before each sample and its callers.
+inline constexpr std::uint64_t kEscape = ~std::uint64_t{0};
 
 struct Init {
   std::int32_t counters = 0;

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/source/xen/xenoprof_source.h"
 
-#include <sys/timerfd.h>
-
-#include <cerrno>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -11,211 +8,114 @@
 #include "oprofiled/source/xen/xenoprof_counter.h"
 
 namespace op {
-namespace {
 
-// Xen raises no interrupt for a passive guest's ring, which for 32 vCPUs holds 253 samples each.
-constexpr long kDrainIntervalNs = 10'000'000;
-constexpr std::chrono::milliseconds kGuestCheckInterval(250);
-constexpr std::chrono::milliseconds kTrialLength(100);
-
-Mode ModeOf(const xenoprof::Entry& entry) {
-  if (entry.mode == 0) return Mode::kUser;
-  return entry.mode == 1 ? Mode::kKernel : Mode::kHypervisor;
-}
-
-std::string TitleOf(const Guest& guest) {
-  return fmt::format("Passive domain {} ({})", guest.id, guest.name);
-}
-
-}  // namespace
-
-std::optional<std::string> TryXenoprof(Hypervisor& xen, const fs::path& lock_folder,
-                                       const Event& cycles) {
-  try {
-    const XenoprofLock lock(lock_folder);
-    const xenoprof::Counter counter = XenoprofCounterFor(cycles);
-    XenoprofSession session(xen, lock, {&counter, 1}, {});
-    session.Start();
-    bool delivered = false;
-    // The loop itself is the work that makes the cycles.
-    const auto end = std::chrono::steady_clock::now() + kTrialLength;
-    while (!delivered && std::chrono::steady_clock::now() < end) {
-      session.Drain({[&](auto, auto, const auto&) { delivered = true; }, [](auto, auto, auto) {}});
-    }
-    if (delivered) return std::nullopt;
-    return "xenoprof's counters give no interrupts; if Xen runs in a virtual machine, give that a "
-           "PMU";
-  } catch (const Error& error) {
-    return error.Describe();
-  }
-}
-
-XenoprofSource::XenoprofSource(std::unique_ptr<Hypervisor> xen, XenoprofConfig config,
-                               Notify notify)
+XenoprofSource::XenoprofSource(std::shared_ptr<Hypervisor> xen, std::unique_ptr<OwnRings> own,
+                               std::unique_ptr<ActiveDomains> active, const XenoprofConfig& config,
+                               const Notify& notify)
     : xen_(std::move(xen)),
-      config_(std::move(config)),
-      notify_(std::move(notify)),
-      tracker_(*xen_, config_.guests, notify_),
-      lock_(config_.lock_folder),
-      ticker_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
-  if (!ticker_) throw SystemError(errno, "cannot make a timer");
-  for (const auto& [index, event] : config_.events) {
-    counters_.push_back(XenoprofCounterFor(event));
-    event_of_counter_[event.counter] = index;
+      claim_(config.claim_folder, kXenoprofClaim),
+      own_(std::move(own)),
+      active_(std::move(active)),
+      setup_{.callgraph_depth = config.callgraph_depth},
+      guests_(*xen_, config.guests, config.hvm_addresses_are_stale, notify) {
+  for (const auto& [index, event] : config.events) {
+    setup_.counters.push_back(XenoprofCounterFor(event));
   }
   // So that a refusal comes now, and not at the first start.
-  const XenoprofSession check(*xen_, lock_, counters_, {});
+  const XenoprofSession check(*xen_, claim_, *own_, setup_, {});
+  setup_.active = active_.get();
 }
 
 void XenoprofSource::Start(SampleSink& sink) {
-  DrainRings(sink);
-  session_.reset();
-  FollowGuests(sink);
-  Arm();
+  Disarm(sink);
+  if (active_) active_->Start(sink);
+  guests_.Follow(sink, [] {});
+  guests_.Restart();
+  own_->Start(sink);
+  Arm(sink);
   sampling_ = true;
-  SetTicker(true);
 }
 
 // The rings stay mapped for the drain that follows.
 void XenoprofSource::Stop() {
   if (session_) session_->Stop();
+  own_->Stop();
+  if (active_) active_->Stop();
   sampling_ = false;
-  SetTicker(false);
+  guests_.Finish();
 }
 
-void XenoprofSource::SetTicker(bool running) {
-  const timespec interval{.tv_nsec = running ? kDrainIntervalNs : 0};
-  const itimerspec setting{interval, interval};
-  ::timerfd_settime(ticker_.get(), 0, &setting, nullptr);
-}
-
-void XenoprofSource::Arm() {
+void XenoprofSource::Arm(SampleSink& sink) {
   std::vector<std::uint32_t> domains;
-  for (auto& [id, passive] : passives_) {
-    passive.refusal = domains.size() < xenoprof::kMaxPassiveDomains ? 0 : E2BIG;
-    if (passive.refusal == 0) domains.push_back(id);
+  for (auto& [id, passive] : guests_.all()) {
+    passive.refusal.clear();
+    if (domains.size() < xenoprof::kMaxDomains) {
+      domains.push_back(id);
+    } else {
+      passive.refusal = fmt::format("xenoprof takes only {} guests", xenoprof::kMaxDomains);
+    }
   }
-  session_.emplace(*xen_, lock_, counters_, domains);
-  for (const auto [id, cause] : session_->refusals()) passives_.at(id).refusal = cause;
+  session_.emplace(*xen_, claim_, *own_, setup_, domains);
+  for (const auto& [id, cause] : session_->refusals()) {
+    guests_.all().at(id).refusal = "Xen refused it: " + std::generic_category().message(cause);
+  }
   session_->Start();
+  for (const auto& [id, passive] : guests_.all()) {
+    if (!passive.refusal.empty()) sink.OnIncident("guest-not-sampled", id);
+  }
+}
+
+void XenoprofSource::Disarm(SampleSink& sink) {
+  if (session_) session_->Stop();
+  DrainRings(sink, Drained::kForGood);
+  session_.reset();
 }
 
 void XenoprofSource::Drain(SampleSink& sink, Drained how) {
-  std::uint64_t ticks = 0;
-  [[maybe_unused]] const ssize_t size = ::read(ticker_.get(), &ticks, sizeof ticks);
-  DrainRings(sink);
-  if (how == Drained::kForGood) {
-    samples_of_event_.clear();
-    for (auto& [id, passive] : passives_) passive.samples = 0;
-  }
-  if (!sampling_) return session_.reset();
-  if (Clock::now() < next_guest_check_) return;
-  next_guest_check_ = Clock::now() + kGuestCheckInterval;
+  guests_.PassOnKernels(sink);
+  if (!sampling_) return Disarm(sink);
+  DrainRings(sink, how);
+  if (how == Drained::kForGood) guests_.Restart();
+  if (!guests_.IsDue()) return;
   try {
-    FollowGuests(sink);
+    // Xen's lists cannot change while the counters are reserved, and it keeps a destroyed guest as
+    // a zombie until they are released. So any change ends the session.
+    guests_.Follow(sink, [&] { Disarm(sink); });
+    if (active_) active_->Drain(sink, how);
+    if (active_ && active_->TakeChange(active::kXenoprofKind)) Disarm(sink);
     if (session_) return;
-    Arm();
+    Arm(sink);
     sink.OnIncident("xenoprof-rearmed", kHost);
   } catch (const Error&) {
-    DrainRings(sink);
-    session_.reset();
+    Disarm(sink);
     sink.OnIncident("xenoprof-failed", kHost);  // the next check tries again
   }
 }
 
-// Xen's list cannot change while the counters are reserved, and it keeps a destroyed guest as a
-// zombie until they are released. So any change ends the session.
-void XenoprofSource::FollowGuests(SampleSink& sink) {
-  const GuestTracker::Update update = tracker_.Poll(Clock::now());
-  if (session_ && (!update.gone.empty() || !update.arrived.empty())) {
-    session_->Stop();
-    DrainRings(sink);
-    session_.reset();
-  }
-  for (const std::uint32_t id : update.gone) {
-    passives_.erase(id);
-    sink.OnGuestGone(id);
-  }
-  for (const Guest& guest : update.arrived) {
-    passives_[guest.id] = {.guest = guest};
-    sink.OnGuest(guest);
-  }
-  for (const Hypervisor::Domain& state : update.present) passives_.at(state.id).state = state;
-}
-
-void XenoprofSource::DrainRings(SampleSink& sink) {
+void XenoprofSource::DrainRings(SampleSink& sink, Drained how) {
+  own_->Drain(sink, how);
   if (!session_) return;
-  session_->Drain(
-      {[&](std::uint32_t domain, std::uint32_t vcpu, const xenoprof::Entry& entry) {
-         Deliver(sink, domain, vcpu, entry);
-       },
-       [&](std::uint32_t domain, std::uint32_t vcpu, std::uint64_t count) {
-         sink.OnLoss({"buffer-overflow", {count, count}, domain != 0 ? domain : kHost, vcpu});
-       }});
-}
-
-void XenoprofSource::Deliver(SampleSink& sink, std::uint32_t domain, std::uint32_t vcpu,
-                             const xenoprof::Entry& entry) {
-  Sample sample{.address = entry.address,
-                .mode = ModeOf(entry),
-                .cpu = vcpu,
-                .domain = domain != 0 ? domain : kHost,
-                .vcpu = vcpu,
-                .pid = kUnknownTask};
-  const auto event = event_of_counter_.find(entry.counter);
-  if (event == event_of_counter_.end()) {
-    // On AMD, Xen reports any counter that looks overflowed, in use or not.
-    return sink.OnLoss({"unused-counter", {1, 1}, sample.domain, std::nullopt, true});
-  }
-  sample.event = event->second;
-  ++samples_of_event_[sample.event];
-  if (const auto found = passives_.find(domain); found != passives_.end()) {
-    Passive& passive = found->second;
-    ++passive.samples;
-    sample.address_is_known = sample.mode == Mode::kHypervisor ||
-                              !config_.hvm_addresses_are_stale ||
-                              passive.state.type == Hypervisor::DomainType::kPv;
-    if (sample.mode == Mode::kKernel && sample.address_is_known)
-      LocateKernel(sink, passive, sample);
-  }
-  sink.OnSample(sample);
-}
-
-void XenoprofSource::LocateKernel(SampleSink& sink, Passive& passive, const Sample& sample) {
-  const Clock::time_point now = Clock::now();
-  if (!passive.kernel.IsDue(sample.address, now)) return;
-  Hypervisor::Registers registers;
-  xen_->ReadRegisters(passive.state, sample.vcpu, registers);  // a failure shows as no tables
-  if (const auto start =
-          passive.kernel.Look(*xen_, passive.state, sample.address, registers, now)) {
-    sink.OnGuestKernel(sample.domain, *start);
+  const auto deliver = [&](const Sample& sample) { guests_.Deliver(sample, sink); };
+  for (auto& [id, rings] : session_->passive_rings()) {
+    rings.Drain(
+        DecodeInto(sink, id, own_->decoder(), deliver),
+        how == Drained::kForGood ? MappedRings::Writer::kStopped : MappedRings::Writer::kRunning);
   }
 }
 
 std::vector<std::string> XenoprofSource::Status() const {
-  std::vector<std::string> lines = {"Source: xenoprof"};
-  for (const auto& [id, passive] : passives_) {
-    lines.push_back(fmt::format("{}: {} samples", TitleOf(passive.guest), passive.samples));
+  std::vector<std::string> lines = own_->Status();
+  for (const auto& [id, passive] : guests_.all()) {
+    lines.push_back(fmt::format("{}: {} samples", passive.Title(), passive.TotalSamples()));
   }
+  if (active_) std::ranges::move(active_->Status(), std::back_inserter(lines));
   return lines;
 }
 
 std::vector<std::string> XenoprofSource::Warnings() const {
-  std::vector<std::string> lines;
-  for (const auto& [index, event] : config_.events) {
-    if (!samples_of_event_.contains(index)) lines.push_back(event.name + " gave no sample.");
-  }
-  for (const auto& [id, passive] : passives_) {
-    std::string reason = passive.state.paused ? "it is paused" : "no counter overflowed in it";
-    if (passive.refusal != 0) {
-      reason = passive.refusal == E2BIG
-                   ? fmt::format("xenoprof takes only {} guests", xenoprof::kMaxPassiveDomains)
-                   : "Xen refused it: " + std::generic_category().message(passive.refusal);
-    }
-    if (passive.samples == 0 || passive.refusal != 0) {
-      lines.push_back(fmt::format("{} gave no sample: {}.", TitleOf(passive.guest), reason));
-    }
-  }
+  std::vector<std::string> lines = own_->Warnings();
+  std::ranges::move(guests_.Warnings(), std::back_inserter(lines));
+  if (active_) std::ranges::move(active_->Warnings(), std::back_inserter(lines));
   return lines;
 }
 

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "libop/platform/xen_counters.h"
 #include "tests/support/scratch.h"
 
 namespace op {

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 
-#include <boost/filesystem/operations.hpp>
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "libop/base/text.h"
 #include "libop/events/catalog.h"
-#include "libop/format/sample_file.h"
+#include "oprofiled/plan.h"
 #include "oprofiled/recorder.h"
 #include "oprofiled/source/xen/xenoprof_counter.h"
 #include "oprofiled/source/xen/xenoprof_source.h"
 #include "tests/support/fake_xen.h"
 #include "tests/support/guest_sink.h"
+#include "tests/support/opreport.h"
 #include "tests/support/scratch.h"
 
 namespace op {
@@ -20,7 +18,6 @@ namespace {
 using ::testing::Contains;
 using testing::ErrorOf;
 using ::testing::HasSubstr;
-using ::testing::Optional;
 using xenoprof::Counter;
 using xenoprof::Op;
 
@@ -37,6 +34,7 @@ class FakeXenoprof final : public testing::FakeXen {
       Store(argument, 0, xenoprof::Init{4, 1, {"i386/arch_perfmon"}});
       state = State::kInitialised;
     } else if (op == Op::kGetBuffer) {
+      if (std::exchange(has_shared_rings, true)) return EBUSY;
       Store(argument, 0, xenoprof::Rings{0, 1, kGuestPageSize, 0});
     } else if (op == Op::kSetPassive) {
       const auto domain = Load<std::uint16_t>(argument, 0);
@@ -44,6 +42,10 @@ class FakeXenoprof final : public testing::FakeXen {
     } else if (op == Op::kCounter) {
       counters[Load<Counter>(argument, 0).index] = Load<Counter>(argument, 0);
     }
+    if (op == Op::kSetBacktrace) backtrace_depth = Load<std::uint64_t>(argument, 0);
+    if (op == Op::kSetActive) listed.insert(Load<std::uint16_t>(argument, 0));
+    if (op == Op::kDisableVirq && listed.erase(0) != 0) has_shared_rings = false;
+    if (op == Op::kResetActiveList) listed.clear();
     return Step(op);
   }
   int MapOwnFrames(std::uint64_t first, std::size_t /*count*/,
@@ -57,7 +59,6 @@ class FakeXenoprof final : public testing::FakeXen {
   void Overflow(std::uint32_t domain, const xenoprof::Entry& entry, unsigned times) {
     const std::span<std::byte> ring = RingOf(domain);
     auto header = Load<xenoprof::RingHeader>(ring, 0);
-    constexpr std::uint32_t kSize = (kGuestPageSize - sizeof header) / sizeof entry;
     for (; times != 0; --times) {
       if ((header.head + 1) % kSize == header.tail) {
         ++header.lost_samples;
@@ -73,8 +74,14 @@ class FakeXenoprof final : public testing::FakeXen {
   std::optional<Op> failing;
   std::map<std::uint32_t, Counter> counters;
   int mappings = 0;
+  std::uint64_t backtrace_depth = 0;
+  std::set<std::uint32_t> listed;
+  bool has_shared_rings = false;
 
  private:
+  static constexpr std::uint32_t kSize =
+      (kGuestPageSize - sizeof(xenoprof::RingHeader)) / sizeof(xenoprof::Entry);
+
   int Step(Op op) {
     const auto move = [&](bool allowed, State next) {
       if (allowed) state = next;
@@ -89,7 +96,9 @@ class FakeXenoprof final : public testing::FakeXen {
     return move(state == State::kReserved || state == State::kReady, State::kInitialised);
   }
   std::span<std::byte> RingOf(std::uint64_t domain) {
-    return std::as_writable_bytes(std::span(rings_[domain]));
+    const auto ring = std::as_writable_bytes(std::span(rings_[domain]));
+    Store(ring, offsetof(xenoprof::RingHeader, size), kSize);
+    return ring;
   }
 
   std::map<std::uint64_t, GuestPage> rings_;
@@ -105,15 +114,22 @@ class Xenoprof : public ::testing::Test {
  protected:
   Xenoprof() { xen_.guests[2] = {.name = "web"}; }
 
-  std::unique_ptr<XenoprofSource> Open(const std::vector<Event>& events) {
-    XenoprofConfig config{.guests = ParseGuestList("all", ""), .lock_folder = dir_.path()};
+  std::unique_ptr<XenoprofSource> Open(const std::vector<Event>& events, std::uint32_t depth = 0) {
+    XenoprofConfig config{
+        .callgraph_depth = depth, .guests = ParseGuestList("all", ""), .claim_folder = dir_.path()};
     for (std::uint32_t index = 0; index < events.size(); ++index)
       config.events[index] = events[index];
-    return std::make_unique<XenoprofSource>(std::move(owned_), config, Ignore);
+    return std::make_unique<XenoprofSource>(
+        owned_, OwnRings::ThroughPrivcmd(owned_, {config.events}), nullptr, config, Ignore);
+  }
+  std::string FailureOfATrial() {
+    return ErrorOf([&] {
+      if (!Delivers(*Open(OnSkylake({"cycles"})))) throw Error("no interrupts");
+    });
   }
 
   testing::ScratchDir dir_;
-  std::unique_ptr<FakeXenoprof> owned_ = std::make_unique<FakeXenoprof>();
+  std::shared_ptr<FakeXenoprof> owned_ = std::make_shared<FakeXenoprof>();
   FakeXenoprof& xen_ = *owned_;
 };
 
@@ -149,23 +165,12 @@ TEST_F(Xenoprof, CountsCyclesInstructionsAndL3HitsAndMissesForEachDomain) {
   }
   recorder.Stop();
 
-  std::map<std::string, std::uint64_t> totals;
-  for (const auto& entry :
-       fs::recursive_directory_iterator(dir_.path() / "samples/current/{kern}")) {
-    if (!fs::is_regular_file(entry)) continue;
-    const std::string row = entry.path().parent_path().filename().string();
-    const std::string event(Split(entry.path().filename().native(), '.').front());
-    for (const SampleNode& node : ReadSampleFile(entry).nodes)
-      totals[fmt::format("{} {}", row, event)] += node.count;
-  }
-  const std::map<std::string, std::uint64_t> expected = {
-      {"domain2-apps cycles", 81},       {"domain2-apps instructions", 40},
-      {"domain2-apps l3-hits", 20},      {"domain2-apps l3-misses", 10},
-      {"domain2-kernel cycles", 1},      {"domain2-xen cycles", 1},
-      {"domain2-xen-unknown cycles", 3}, {"domain0-apps cycles", 1},
-      {"no-vmlinux cycles", 1},          {"xen-syms cycles", 1},
-      {"xen-unknown cycles", 3}};
-  EXPECT_EQ(totals, expected);
+  const testing::ReportRows expected = {
+      {"domain2-apps", {81, 40, 20, 10}}, {"domain2-kernel", {1, 0, 0, 0}},
+      {"domain2-xen", {1, 0, 0, 0}},      {"domain2-xen-unknown", {3, 0, 0, 0}},
+      {"domain0-apps", {1, 0, 0, 0}},     {"no-vmlinux", {1, 0, 0, 0}},
+      {"xen-syms", {1, 0, 0, 0}},         {"xen-unknown", {3, 0, 0, 0}}};
+  EXPECT_EQ(testing::RunOpreport(dir_.path()), expected);
   EXPECT_EQ(xen_.state, FakeXenoprof::State::kIdle);
   EXPECT_EQ(xen_.mappings, 0);
 }
@@ -196,16 +201,49 @@ TEST_F(Xenoprof, NamesTheGuestsPastXensLimit) {
 }
 
 TEST_F(Xenoprof, LeavesXenIdleAfterACrashAndAfterAFailureAtAnyStep) {
-  const Event cycles = OnSkylake({"cycles"}).front();
   xen_.state = FakeXenoprof::State::kProfiling;
-  EXPECT_THAT(TryXenoprof(xen_, dir_.path(), cycles), Optional(HasSubstr("no interrupts")));
+  EXPECT_EQ(FailureOfATrial(), "no interrupts");
   for (const Op op : {Op::kInit, Op::kGetBuffer, Op::kReserveCounters, Op::kCounter,
                       Op::kSetupEvents, Op::kEnableVirq, Op::kStart}) {
     xen_.failing = op;
-    EXPECT_THAT(TryXenoprof(xen_, dir_.path(), cycles), Optional(HasSubstr("refused operation")));
+    EXPECT_THAT(FailureOfATrial(), HasSubstr("refused operation"));
     EXPECT_EQ(xen_.state, FakeXenoprof::State::kIdle);
     EXPECT_EQ(xen_.mappings, 0);
   }
+  xen_.failing.reset();
+  EXPECT_EQ(FailureOfATrial(), "no interrupts");
+}
+
+TEST_F(Xenoprof, RecoversFromACrashBetweenTakingTheRingsAndBeingListed) {
+  XenClaim(dir_.path(), kXenoprofClaim).SetNote("");
+  xen_.state = FakeXenoprof::State::kInitialised;
+  xen_.has_shared_rings = true;
+  EXPECT_EQ(FailureOfATrial(), "no interrupts");
+  EXPECT_FALSE(xen_.has_shared_rings);
+}
+
+TEST_F(Xenoprof, WaitsForTheEndOfABacktrace) {
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}), 5);
+  struct : testing::GuestSink {
+    void OnSample(const Sample& sample) override {
+      stacks.push_back({sample.address});
+      for (const CallFrame& caller : sample.callers) stacks.back().push_back(caller.address);
+    }
+    std::vector<std::vector<std::uint64_t>> stacks;
+  } sink;
+  const auto write_and_drain = [&](const std::vector<std::uint64_t>& addresses, std::uint8_t mode) {
+    for (const std::uint64_t address : addresses) xen_.Overflow(2, {address, mode, 0}, 1);
+    source->Drain(sink, SampleSource::Drained::kRoutinely);
+  };
+  source->Start(sink);
+  EXPECT_EQ(xen_.backtrace_depth, 5u);
+  write_and_drain({xenoprof::kEscape, 1, 2, 3, xenoprof::kEscape, 4, 5}, 0);
+  EXPECT_EQ(sink.stacks.size(), 1u);
+  write_and_drain({6, xenoprof::kEscape}, 0);
+  constexpr std::uint64_t kLinux = 0xffffffff81000000;
+  write_and_drain({kLinux, kLinux + 8}, 1);
+  write_and_drain({}, 0);
+  EXPECT_EQ(sink.stacks, (decltype(sink.stacks){{1, 2, 3}, {4, 5, 6}, {kLinux}}));
 }
 
 TEST_F(Xenoprof, LeavesTheRecorderStoppedIfItCannotStart) {
@@ -223,8 +261,7 @@ TEST_F(Xenoprof, IsNotTouchedByASecondProfiler) {
   const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
   testing::GuestSink sink;
   source->Start(sink);
-  EXPECT_THAT(TryXenoprof(xen_, dir_.path(), OnSkylake({"cycles"}).front()),
-              Optional(HasSubstr("another profiler")));
+  EXPECT_THAT(FailureOfATrial(), HasSubstr("another profiler"));
   EXPECT_EQ(xen_.state, FakeXenoprof::State::kProfiling);
 }
 

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/xen/own_rings.h"
+
+#include <sys/timerfd.h>
+
+#include <cerrno>
+
+#include "libop/base/bytes.h"
+#include "oprofiled/source/xen/xenoprof_calls.h"
+
+namespace op {
+namespace {
+
+using xenoprof::Op;
+
+// Xen raises no interrupt for a passive guest's ring, which for 32 vCPUs holds 253 samples each.
+constexpr long kDrainIntervalNs = 10'000'000;
+
+class PrivcmdRings final : public OwnRings {
+ public:
+  PrivcmdRings(std::shared_ptr<Hypervisor> xen, Config config)
+      : OwnRings(std::move(config)), xen_(std::move(xen)) {}
+
+  void Drop() override { rings_.reset(); }
+  void Join() override { xenoprof::Call(*xen_, Op::kEnableVirq); }
+  void Leave() override {
+    Drop();
+    xenoprof::Try(*xen_, Op::kDisableVirq);
+  }
+
+ private:
+  xenoprof::Rings Map(const xenoprof::Rings& noted) override {
+    xenoprof::Rings place{.entries_wanted = xenoprof::kEntriesWanted};
+    const int cause = xenoprof::Try(*xen_, Op::kGetBuffer, xenoprof::BytesOf(place));
+    if (cause == EBUSY && noted.machine_address != 0) {
+      place = noted;
+    } else if (cause != 0) {
+      throw xenoprof::Refusal(Op::kGetBuffer, cause);
+    }
+    rings_.emplace(*xen_, place);
+    return place;
+  }
+
+  void Read(SampleSink* sink, MappedRings::Writer writer) override {
+    if (!rings_) return;
+    if (sink == nullptr) return rings_->Drain({[](auto&&...) {}, [](auto...) {}}, writer);
+    const auto deliver = [sink](const Sample& sample) { sink->OnSample(sample); };
+    rings_->Drain(DecodeInto(*sink, kHost, decoder(), deliver), writer);
+  }
+
+  std::shared_ptr<Hypervisor> xen_;
+  std::optional<MappedRings> rings_;
+};
+
+}  // namespace
+
+std::unique_ptr<OwnRings> OwnRings::ThroughPrivcmd(std::shared_ptr<Hypervisor> xen, Config config) {
+  return std::make_unique<PrivcmdRings>(std::move(xen), std::move(config));
+}
+
+OwnRings::OwnRings(Config config)
+    : address_note_(std::move(config.address_note)),
+      decoder_(config.events),
+      ticker_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
+  if (!ticker_) throw SystemError(errno, "cannot make a timer");
+}
+
+void OwnRings::Take() {
+  if (address_note_.empty()) {
+    Map({});
+    return;
+  }
+  const std::string note = TryReadFile(address_note_).value_or("");
+  const xenoprof::Rings place = Map(
+      note.size() == sizeof place ? Load<xenoprof::Rings>(AsBytes(note), 0) : xenoprof::Rings{});
+  MakeDirectories(address_note_.parent_path());
+  ReplaceFile(address_note_, AsText(std::as_bytes(std::span(&place, 1))), 0600);
+}
+
+void OwnRings::Start(SampleSink& /*sink*/) {
+  Read(nullptr, MappedRings::Writer::kStopped);
+  decoder_.ForgetCounts();
+  is_started_ = true;
+  SetTicker(true);
+}
+
+void OwnRings::Stop() {
+  has_last_words_ = std::exchange(is_started_, false);
+  SetTicker(false);
+}
+
+void OwnRings::SetTicker(bool running) {
+  const timespec interval{.tv_nsec = running ? kDrainIntervalNs : 0};
+  const itimerspec setting{interval, interval};
+  ::timerfd_settime(ticker_.get(), 0, &setting, nullptr);
+}
+
+void OwnRings::Drain(SampleSink& sink, Drained how) {
+  std::uint64_t ticks = 0;
+  [[maybe_unused]] const ssize_t size = ::read(ticker_.get(), &ticks, sizeof ticks);
+  if (!is_started_ && !std::exchange(has_last_words_, false)) return;
+  const bool may_wait = is_started_ && how == Drained::kRoutinely;
+  Read(&sink, may_wait ? MappedRings::Writer::kRunning : MappedRings::Writer::kStopped);
+}
+
+}  // namespace op

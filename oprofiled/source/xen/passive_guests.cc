@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/xen/passive_guests.h"
+
+#include <fmt/core.h>
+
+#include "oprofiled/source/xen/guest_memory.h"
+
+namespace op {
+namespace {
+
+constexpr std::chrono::milliseconds kCheckInterval(250);
+
+}  // namespace
+
+std::string PassiveGuests::Passive::Title() const {
+  return fmt::format("Passive domain {} ({})", guest.id, guest.name);
+}
+
+std::uint64_t PassiveGuests::Passive::TotalSamples() const {
+  std::uint64_t total = 0;
+  for (const auto& [event, count] : samples) total += count;
+  return total;
+}
+
+PassiveGuests::PassiveGuests(Hypervisor& xen, const GuestList& list, bool hvm_addresses_are_stale,
+                             const Notify& notify)
+    : xen_(xen), hvm_addresses_are_stale_(hvm_addresses_are_stale), tracker_(xen, list, notify) {}
+
+void PassiveGuests::Follow(SampleSink& sink, const std::function<void()>& before_change) {
+  next_check_ = Clock::now() + kCheckInterval;
+  const GuestTracker::Update update = tracker_.Poll(Clock::now());
+  if (!update.gone.empty() || !update.arrived.empty()) before_change();
+  for (const std::uint32_t id : update.gone) {
+    kernels_.Remove(id);
+    passives_.erase(id);
+    sink.OnGuestGone(id);
+  }
+  for (const Guest& guest : update.arrived) passives_[guest.id] = {.guest = guest};
+  for (const Hypervisor::Domain& state : update.present) passives_.at(state.id).state = state;
+  for (const Guest& guest : update.arrived) {
+    Passive& passive = passives_.at(guest.id);
+    passive.cpu_time_at_start = passive.state.cpu_time;
+    sink.OnGuest(guest);
+    kernels_.Add(guest.id, MemoryOf(xen_, passive.state, guest));
+  }
+}
+
+void PassiveGuests::ReadStates() {
+  std::vector<Hypervisor::Domain> states;
+  if (xen_.ListDomains(states) != 0) return;
+  for (const Hypervisor::Domain& state : states) {
+    const auto found = passives_.find(state.id);
+    if (found != passives_.end() && found->second.state.uuid == state.uuid) {
+      found->second.state = state;
+    }
+  }
+}
+
+void PassiveGuests::PassOnKernels(SampleSink& sink) {
+  for (const auto& [id, kernel] : kernels_.TakeNews()) sink.OnGuestKernelRead(id, kernel);
+}
+
+void PassiveGuests::Deliver(Sample sample, SampleSink& sink) {
+  if (const auto found = passives_.find(sample.domain); found != passives_.end()) {
+    Passive& passive = found->second;
+    ++passive.samples[sample.event];
+    sample.address_is_known = sample.mode == Mode::kHypervisor || !hvm_addresses_are_stale_ ||
+                              passive.state.type == Hypervisor::DomainType::kPv;
+    if (!sample.address_is_known) {
+      sample.callers = {};
+    } else if (sample.mode == Mode::kKernel) {
+      kernels_.OnSample(sample.domain, sample.address);
+    }
+  }
+  sink.OnSample(sample);
+}
+
+void PassiveGuests::Restart() {
+  ReadStates();
+  for (auto& [id, passive] : passives_) {
+    passive.samples.clear();
+    passive.cpu_time_at_start = passive.state.cpu_time;
+  }
+}
+
+std::vector<std::string> PassiveGuests::Warnings() const {
+  std::vector<std::string> lines;
+  for (const auto& [id, passive] : passives_) {
+    if (!passive.samples.empty() && passive.refusal.empty()) continue;
+    const char* const idle = passive.state.paused ? "it is paused" : "no counter overflowed in it";
+    lines.push_back(fmt::format("{} gave no sample: {}.", passive.Title(),
+                                passive.refusal.empty() ? idle : passive.refusal));
+  }
+  return lines;
+}
+
+}  // namespace op
