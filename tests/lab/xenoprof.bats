@@ -1,25 +1,12 @@
 #!/usr/bin/env bats
-# Xen's own profiler. The emulator has no counters, but Xen takes an injected NMI for an overflow of
-# all four of its AMD ones.
+# Xen's own profiler.
 
-load lab
+load counters
 
 setup() { set_up_lab_test; }
 teardown() { tear_down_lab_test; }
 
 START='opcontrol --start --source=xenoprof --event=CPU_CLK_UNHALTED:1000000'
-
-# account DOMAIN JQ-FILTER: in the ledger of xenoprof.
-account() {
-  lab run "cat $CURRENT/meta/ledger.json" |
-    jq ".accounts[] | select(.source == \"xenoprof\" and .domain == \"$1\") | $2"
-}
-
-# sample_until COUNT GUEST
-sample_until() {
-  lab nmi 150
-  (($(lab run 'opcontrol --status' | awk "/[(]$2[)]: .* samples/ { print \$(NF - 1) }") >= $1))
-}
 
 @test "Xen, dom0 and two guests get their rows and their symbols" {
   wake pv 'dd if=/dev/urandom of=/dev/null bs=4M'
@@ -27,7 +14,7 @@ sample_until() {
   run -0 lab run "$START --event=RETIRED_INSTRUCTIONS:500000 --xen=/boot/xen-syms \
                     --passive-domains=pv,pvh --passive-images=/boot/kallsyms,/boot/kallsyms"
   contains "$output" "On AMD, xenoprof cannot tell where a PVH or HVM guest was"
-  eventually sample_until 600 pv
+  eventually sample_until nmi 600 pv
   await_observations 20 pvh
   quiesce
 
@@ -48,13 +35,13 @@ sample_until() {
   report event:TIMER
   equals "$(samples "domain$PV-")" 0
   contains "$(lab run opreport)" "Counted RETIRED_INSTRUCTIONS"
-  equals "$(account "domain$PV" '.received.samples - .stored.samples - .filtered["unused-counter"].samples')" 0
+  equals "$(account xenoprof "domain$PV" '.received.samples - .stored.samples - .filtered["unused-counter"].samples')" 0
 }
 
 @test "without --xen the symbols come from Xen itself, and --no-vmlinux does not swallow them" {
   wake pv split
   lab run "$START --no-vmlinux --passive-domains=$PV"
-  eventually sample_until 200 pv
+  eventually sample_until nmi 200 pv
   quiesce
   report -l
   between "$(samples " (xen-syms|domain$PV-xen) +[a-z_]")" 1 1000000000
@@ -66,11 +53,19 @@ sample_until() {
   lab run "$START --no-vmlinux --passive-domains=$PV"
   run -1 lab run "OPROFILE_ROOT=/tmp/second $START --no-vmlinux"
   contains "$output" "another profiler is using xenoprof"
-  eventually sample_until 20 pv
-  # shellcheck disable=SC2016 # for dom0's shell
-  local kill_daemon='kill -9 "$(cat /var/lib/oprofile/lock)"'
-  lab run "$kill_daemon; $START --passive-domains=$PV"
-  eventually sample_until 20 pv
-  lab run "$kill_daemon; test -e /run/oprofile/xenoprof.armed
+  eventually sample_until nmi 20 pv
+  lab run "$KILL_DAEMON; $START --passive-domains=$PV"
+  eventually sample_until nmi 20 pv
+  lab run "$KILL_DAEMON; test -e /run/oprofile/xenoprof.armed
            opcontrol --deinit; test ! -e /run/oprofile/xenoprof.armed"
+}
+
+@test "--check names what each source lacks, beside a recording that it does not disturb" {
+  wake pv split
+  lab run "$START --no-vmlinux --passive-domains=$PV"
+  run -0 lab run 'opcontrol --check'
+  contains "$output" "Source poll      yes"
+  contains "$output" "Source xenoprof  yes"
+  contains "$output" "Source vpmu      no   Xen's vPMU is off; boot Xen with vpmu=on"
+  eventually sample_until nmi 20 pv
 }

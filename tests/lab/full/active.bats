@@ -1,0 +1,144 @@
+#!/usr/bin/env bats
+# Active domains: a PV guest on xenoprof and a PVH guest on perf, each with its own oprofiled.
+
+load ../counters
+
+DAEMON='opcontrol --start-daemon --source=xenoprof --event=CPU_CLK_UNHALTED:1000000 --xen=/boot/xen-syms'
+GUEST=(2 "\"ramdisk='/boot/active.cpio'; memory=384\"")
+
+setup_file() {
+  [[ -z $(lab_obstacle) ]] || return 0
+  own_lab active
+  lab down
+  lab up
+  install_module
+  lab run 'cd /; { cat boot/guest.cpio; find oprofile lib lib64 modules | cpio -o -H newc; } >boot/active.cpio'
+}
+
+teardown_file() { [[ -n $(lab_obstacle) ]] || lab down; }
+
+# in_guest NAME COMMAND: passes on its output, and whether it worked.
+in_guest() {
+  local log=$LAB_DIR/share/log/guest-$1.log start text
+  start=$(stat -c %s "$log")
+  lab run "guest run $1 'PATH=/bin:/oprofile/bin; (set -e; $2) 2>&1; echo STATUS-\$?'"
+  text=$(tail -c +$((start + 1)) "$log" | tr -d '\r')
+  echo "${text%%STATUS-*}"
+  [[ $text == *STATUS-0* ]]
+}
+
+setup() {
+  [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
+  PV=$(boot_guest pv pv "${GUEST[@]}")
+  boot_guest pvh pvh "${GUEST[@]}"
+  # shellcheck disable=SC2034 # for tear_down_lab_test
+  FAULTS_BEFORE=$(triple_faults)
+  lab run 'xl unpause pv; xl unpause pvh'
+  local clean='opcontrol --deinit; rm -rf /root/.oprofile /var/lib/oprofile'
+  lab run "$clean"
+  in_guest pv "$clean"
+  in_guest pvh "$clean"
+}
+
+teardown() {
+  stop_interrupts
+  tear_down_lab_test
+}
+
+stored_in() {
+  in_guest "$1" "opcontrol --dump; opreport --no-header /bin/split || true" |
+    awk '$NF == "split" { total = $1 } END { print total + 0 }'
+}
+
+# split_until COUNT: in the PV guest.
+split_until() {
+  lab nmi 500
+  (($(stored_in pv) >= $1))
+}
+
+@test "a step out of order names the one that is missing" {
+  run -1 in_guest pv 'opcontrol --start --source=xenoprof'
+  contains "$output" "first run opcontrol --start-daemon in dom0"
+  run -1 lab run "$DAEMON --active-domains=pv --passive-domains=$PV"
+  contains "$output" "both active and passive"
+  lab run "$DAEMON --active-domains=0,pv"
+  run -1 lab run 'opcontrol --start'
+  contains "$output" "active domain $PV (pv) has not joined; first run opcontrol --start in it"
+  contains "$(lab run 'opcontrol --status')" "Daemon paused"
+}
+
+@test "dom0, a PV and a PVH guest each see their own program, in the period that dom0 chose" {
+  lab run "$DAEMON --active-domains=pv,pvh"
+  contains "$(in_guest pv 'opcontrol --start')" "Joining xenoprof"
+  in_guest pvh 'opcontrol --start'
+  # Another program runs before and after.
+  local outside='dd if=/dev/zero of=/dev/null bs=1 count=100000' guest
+  interrupt_in_background nmi
+  for guest in pv pvh; do in_guest $guest "$outside"; done
+  stop_interrupts
+  for guest in pv pvh; do lab run "guest run $guest 'split &'"; done
+  lab run 'opcontrol --start; split >/dev/null 2>&1 &'
+  eventually split_until 1400
+  lab run 'opcontrol --stop; killall split'
+
+  for guest in pv pvh; do
+    in_guest $guest "killall split; $outside"
+    REPORT=$(in_guest $guest 'opreport --no-header -l')
+    check_split "$guest"
+    between "$(samples 'read_zero|write_null')" 0 0
+  done
+  contains "$(in_guest pv opreport)" "Counted CPU_CLK_UNHALTED"
+  contains "$(in_guest pvh opreport)" TIMER
+  contains "$(in_guest pv "cat $CURRENT/meta/manifest.json")" '"name": "pv"'
+  report -l
+  check_split dom0
+  lab run 'opcontrol --shutdown'
+  for guest in pv pvh; do in_guest $guest 'opcontrol --shutdown'; done
+}
+
+@test "guests may start their daemon first and stop before dom0, and come back after kill -9" {
+  lab run "$DAEMON --active-domains=pv,pvh; guest run pv 'split &'"
+  in_guest pv 'opcontrol --start-daemon --no-vmlinux'
+  in_guest pvh 'opcontrol --start-daemon --no-vmlinux'
+  lab run 'opcontrol --start'
+  lab nmi 100
+  in_guest pv 'opcontrol --start'
+  equals "$(stored_in pv)" 0
+  eventually split_until 50
+  in_guest pvh 'opcontrol --shutdown'
+
+  in_guest pv "$KILL_DAEMON; sleep 1; rmmod oprofile; opcontrol --reset; opcontrol --start"
+  eventually split_until 50
+  in_guest pv 'opcontrol --stop; opcontrol --shutdown'
+  run -0 lab run 'opcontrol --shutdown'
+  contains "$output" "(pv) left before dom0 stopped"
+}
+
+@test "without the module, a guest joins through privcmd if that lets it, and else uses perf" {
+  lab run "$DAEMON --active-domains=pv; guest run pv 'split &'"
+  in_guest pv 'mv /lib/modules /lib/hidden; insmod /modules/xen-privcmd.ko'
+  run -0 in_guest pv 'opcontrol --start --no-vmlinux; opcontrol --shutdown'
+  contains "$output" "Using perf: this guest cannot join xenoprof"
+  in_guest pv 'rmmod xen-privcmd; insmod /modules/xen-privcmd.ko unrestricted=1; opcontrol --reset
+               opcontrol --start; mv /lib/hidden /lib/modules'
+  lab run 'opcontrol --start'
+  lab nmi 300
+  lab run 'opcontrol --shutdown'
+  REPORT=$(in_guest pv 'opreport --no-header')
+  between "$(samples " domain$PV-apps")" 50 1000
+}
+
+@test "after dom0's kill -9 and an active guest's destruction, Xen profiles again, with no zombie" {
+  lab run "$DAEMON --active-domains=pv; guest run pv 'split &'"
+  in_guest pv 'opcontrol --start --no-vmlinux'
+  lab run "opcontrol --start; $KILL_DAEMON; sleep 1; $DAEMON --active-domains=pv; opcontrol --start"
+  eventually split_until 50
+  check_kernel_log "$(in_guest pv dmesg)"
+  lab run 'xl destroy pv'
+  eventually lab run "! xl list | awk '{ print \$2 }' | grep -qx $PV"
+  lab run 'opcontrol --reset; split 2 &'
+  lab nmi 300
+  lab run 'opcontrol --shutdown'
+  report -l
+  between "$(samples ' hot$')" 20 1000
+}
