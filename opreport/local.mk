@@ -3,21 +3,28 @@ opreport_libreport_a_SOURCES = \
 	opreport/profile/call_graph.cc opreport/profile/call_graph.h \
 	opreport/profile/columns.cc opreport/profile/columns.h \
 	opreport/profile/difference.cc opreport/profile/difference.h \
+	opreport/profile/domain_profile.cc opreport/profile/domain_profile.h \
+	opreport/profile/events.cc opreport/profile/events.h \
 	opreport/profile/order.cc opreport/profile/order.h \
+	opreport/profile/process_profile.cc opreport/profile/process_profile.h \
 	opreport/profile/source_profile.cc opreport/profile/source_profile.h \
 	opreport/profile/summary.cc opreport/profile/summary.h \
 	opreport/profile/symbol_profile.cc opreport/profile/symbol_profile.h \
 	opreport/render/annotation.cc opreport/render/annotation.h \
 	opreport/render/archive.cc opreport/render/archive.h \
 	opreport/render/assembly_listing.cc opreport/render/assembly_listing.h \
+	opreport/render/domain_tables.cc opreport/render/domain_tables.h \
 	opreport/render/gmon.cc opreport/render/gmon.h \
 	opreport/render/heading.cc opreport/render/heading.h \
 	opreport/render/output.cc opreport/render/output.h \
 	opreport/render/output_tree.cc opreport/render/output_tree.h \
 	opreport/render/source_listing.cc opreport/render/source_listing.h \
+	opreport/render/tables.cc opreport/render/tables.h \
 	opreport/render/text.cc opreport/render/text.h \
 	opreport/render/xml.cc opreport/render/xml.h \
 	opreport/render/xml_writer.cc opreport/render/xml_writer.h \
+	opreport/select/confined.cc opreport/select/confined.h \
+	opreport/select/domain.cc opreport/select/domain.h \
 	opreport/select/feedback.h \
 	opreport/select/image.cc opreport/select/image.h \
 	opreport/select/locator.cc opreport/select/locator.h \
@@ -27,6 +34,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/select/profile_spec.cc opreport/select/profile_spec.h \
 	opreport/select/selection.cc opreport/select/selection.h \
 	opreport/select/session.cc opreport/select/session.h \
+	opreport/select/session_set.cc opreport/select/session_set.h \
 	opreport/select/source_finder.cc opreport/select/source_finder.h \
 	opreport/symbols/bfd_reader.cc opreport/symbols/bfd_reader.h \
 	opreport/symbols/binary.cc opreport/symbols/binary.h \
@@ -45,7 +53,7 @@ AM_CPPFLAGS += $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(ZSTD_CFLAGS) $(DEBUGINFOD_CFLAGS)
 LIBREPORT = opreport/libreport.a $(LIBOP) $(BFD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS)
 
 bin_PROGRAMS += bin/opreport
-bin_opreport_SOURCES = opreport/opreport.cc
+bin_opreport_SOURCES = opreport/opreport.cc opreport/request.cc opreport/request.h
 bin_opreport_LDADD = $(LIBREPORT)
 
 bin_PROGRAMS += bin/opannotate

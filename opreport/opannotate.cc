@@ -67,9 +67,10 @@ void RefuseContradictions(const Request& request) {
   }
 }
 
-std::optional<std::string> ReadSource(const std::string& path, const Notify& notify) {
+std::optional<std::string> ReadSource(const std::string& name, const Image& image,
+                                      const Request& request, const Notify& notify) {
   try {
-    return ReadFile(path);
+    return request.sources.Read(name, *image.locator);
   } catch (const Error& error) {
     notify(fmt::format("warning: {}; --search-dirs says where sources are", error.Describe()));
     return std::nullopt;
@@ -89,9 +90,9 @@ void AnnotateSource(const SymbolProfile& profile, const Columns& columns, const 
   tool.Write("", [&](Output& out) {
     if (!tree) out.Write(note);
     for (const SourceFile& file : GroupBySourceFile(profile, request.note.threshold, columns)) {
-      const std::string path = request.sources.Locate(file.name);
+      const std::string path = request.sources.Locate(file.name, *file.image->locator);
       if (!request.sources.Wants(path)) continue;
-      const std::optional<std::string> text = ReadSource(path, notify);
+      const std::optional<std::string> text = ReadSource(file.name, *file.image, request, notify);
       if (!tree) {
         RenderSourceTotals(file, annotation, out);
         RenderSource(file, text, annotation, out);
@@ -101,7 +102,9 @@ void AnnotateSource(const SymbolProfile& profile, const Columns& columns, const 
       Output copy;
       RenderSource(file, text, annotation, copy);
       RenderSourceTotals(file, annotation, copy);
-      tree->Write(path, copy.text() + note);
+      const bool is_joined = columns.selection().session_set().is_joined();
+      const std::string folder = is_joined ? "/" + file.image->domain.label : "";
+      tree->Write(folder + path, copy.text() + note);
     }
   });
 }
@@ -123,6 +126,20 @@ void DropRowsWithoutCode(std::vector<const SymbolRow*>& rows, const Binary& bina
                                               : "no file with its instructions was found"));
 }
 
+// objdump would open any file that a guest's debug information names.
+AssemblyStyle StyleFor(const Image& image, const Request& request, const Notify& notify) {
+  AssemblyStyle style{request.note.objdump_arguments};
+  if (!request.source) return style;
+  const bool is_in_guest = image.locator->is_for_guest();
+  style.objdump_arguments.insert(style.objdump_arguments.begin(), is_in_guest ? "-l" : "-S");
+  if (is_in_guest) {
+    style.read_source = [&](const std::string& name) {
+      return ReadSource(name, image, request, notify).value_or("");
+    };
+  }
+  return style;
+}
+
 void AnnotateAssembly(SymbolProfile& profile, const Columns& columns, Symbolizer& symbolizer,
                       const Request& request, Tool& tool) {
   const Feedback& feedback = tool.feedback();
@@ -133,8 +150,6 @@ void AnnotateAssembly(SymbolProfile& profile, const Columns& columns, Symbolizer
   for (const SymbolRow& row : profile.rows) images[row.function.image].push_back(&row);
 
   const Annotation annotation(profile.totals);
-  Words arguments = request.note.objdump_arguments;
-  if (request.source) arguments.insert(arguments.begin(), "-S");
   std::size_t listed = 0;
   std::optional<Error> failure;
   for (auto& [image, rows] : images) {
@@ -144,7 +159,8 @@ void AnnotateAssembly(SymbolProfile& profile, const Columns& columns, Symbolizer
     listing.Write(FormatListingNote(request.note, columns));
     try {
       if (!rows.empty()) {
-        RenderAssembly(rows, *binary->code(), arguments, annotation, feedback, listing);
+        RenderAssembly(rows, *binary->code(), StyleFor(*image, request, feedback.notify),
+                       annotation, feedback, listing);
         ++listed;
       }
     } catch (const Error& error) {
@@ -170,8 +186,7 @@ void Annotate(Tool& tool) {
   const Columns columns(selection, merge);
   columns.SingleAxis();  // refuses before the slow work, if it must
   const bool assembly = request.note.is_assembly;
-  Symbolizer symbolizer(selection.locator(), {request.demangling, !assembly, assembly},
-                        tool.feedback());
+  Symbolizer symbolizer({request.demangling, !assembly, assembly}, tool.feedback());
   SymbolProfile profile =
       BuildSymbolProfile(columns, {request.filter, true}, symbolizer, tool.feedback());
   if (assembly) {

@@ -19,6 +19,10 @@ void Archive(Tool& tool) {
     throw Error("there is nowhere to put the archive", "give --output-directory, or --list-files");
   }
   tool.select_options().with_arcs = true;
+  tool.select_options().guest_detail = GuestDetail::kAlways;
+  if (tool.single_spec().archives.size() > 1) {
+    throw Error("an archive holds the files of one machine", "give only one archive:");
+  }
   const Selection selection = tool.Select(tool.single_spec());
   const std::vector<ArchiveEntry> entries = PlanArchive(selection, tool.feedback());
   if (list_only) {

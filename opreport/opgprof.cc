@@ -42,7 +42,7 @@ void WriteGmon(Tool& tool) {
   const Columns columns(selection, MergeOptions::All());
 
   const Feedback& feedback = tool.feedback();
-  Symbolizer symbolizer(selection.locator(), {Demangling::kNone}, feedback);
+  Symbolizer symbolizer({Demangling::kNone}, feedback);
   const Image& image = *selection.files().front().image;
   const std::shared_ptr<Binary> binary = symbolizer.Open(image);
   if (binary->layout() == nullptr) {

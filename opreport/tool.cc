@@ -32,6 +32,17 @@ void CheckVerboseTopics(std::string_view list) {
   }
 }
 
+void AddDomainRoots(std::string_view list, SelectOptions& select) {
+  for (const std::string& item : SplitCommaList(list)) {
+    const std::size_t sign = item.find('=', 1);
+    if (sign == std::string::npos || !IsDirectory(item.substr(sign + 1))) {
+      throw Error(fmt::format("\"{}\" in --domain-roots names no guest and directory", item),
+                  "write GUEST=DIR, with the guest's file system mounted or copied there");
+    }
+    select.domain_roots.emplace_back(item.substr(0, sign), item.substr(sign + 1));
+  }
+}
+
 double ParseThreshold(std::string_view text) {
   std::string_view number = Trim(text);
   if (number.ends_with('%')) number.remove_suffix(1);
@@ -96,6 +107,9 @@ bool Tool::Parse(std::vector<Option> options) {
        {"image-path", 'p', "DIRS", "folders to search for binaries and modules",
         SetList(select_.image_paths)},
        {"root", 'R', "DIR", "a copy of the profiled machine's file system", SetText(select_.root)},
+       {"domain-roots", '\0', "GUEST=DIR,...",
+        "guests' file systems, for the symbols of their programs",
+        [this](std::string_view list) { AddDomainRoots(list, select_); }},
        {"verbose", 'V', "all", "name each file that is used, on stderr", be_verbose}});
   const CommandLine command_line{name_, "[OPTION...] [PROFILE-SPECIFICATION...]",
                                  std::move(options)};
@@ -122,7 +136,7 @@ std::string Tool::Arguments() const {
 }
 
 Selection Tool::Select(const ProfileSpec& spec) {
-  if (std::exchange(session_dir_is_default_, false) && spec.archive.empty()) {
+  if (std::exchange(session_dir_is_default_, false) && spec.archives.empty()) {
     feedback_.notify(fmt::format("Using {}/samples/ for samples directory.", select_.session_dir));
   }
   return {spec, select_, feedback_};

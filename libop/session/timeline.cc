@@ -34,7 +34,8 @@ std::optional<TimelineEntry> ParseEntry(std::string_view line) {
   const auto seconds = ParseNumber<std::uint32_t>(words[1]);
   const auto layer = ParseLayer(words[3]);
   const auto samples = ParseNumber(words[5]);
-  if (!time || *time < 0 || !seconds || !layer || !samples) return std::nullopt;
+  constexpr std::int64_t kLatest = std::int64_t{1} << 40;  // leaves room for sums
+  if (!time || *time < 0 || *time > kLatest || !seconds || !layer || !samples) return std::nullopt;
   return TimelineEntry{*time,   *seconds, std::string(words[2]), *layer, std::string(words[4]),
                        *samples};
 }

@@ -100,9 +100,10 @@ Columns::Columns(const Selection& selection, const MergeOptions& merge)
 
 void Columns::RefuseOverlap() const {
   if (selection_.sessions().size() < 2) return;
-  std::map<std::string_view, const Session*> owners;
+  std::map<std::pair<Domain, std::string_view>, const Session*> owners;
   for (const SelectedFile& file : selection_.files()) {
-    const auto [owner, is_new] = owners.emplace(file.entry->file, file.session);
+    const auto [owner, is_new] =
+        owners.try_emplace({file.session->owner(), file.entry->file}, file.session);
     if (is_new || file.callee != nullptr) continue;
     throw Error(
         fmt::format("{} has samples in both {} and {}", file.image->name,

@@ -17,10 +17,18 @@ namespace {
 using Axis = Columns::Axis;
 using Presence = Difference::Row::Presence;
 
+// A guest has another id in each run, and the names of its rows hold that.
+std::string_view LastingName(const Image& image) {
+  const auto row =
+      image.session->is_guests_own() ? ParseGuestRow(image.recorded, image.record) : std::nullopt;
+  return row ? row->part : std::string_view{image.name};
+}
+
 // Addresses move from one build to the next, so symbols are paired by name.
-auto KeyOf(const Function& function) {
-  return std::tuple<std::string_view, std::string_view, std::string_view>(
-      function.image->name, function.application->name, function.linkage_name);
+auto KeyOf(const Function& function, bool by_domain = false) {
+  return std::tuple<std::string_view, std::string_view, std::string_view, std::string_view>(
+      LastingName(*function.image), LastingName(*function.application), function.linkage_name,
+      by_domain ? std::string_view{function.image->domain.name} : "");
 }
 
 double Change(double old_share, double new_share) {
@@ -73,14 +81,15 @@ void RequireComparable(const Columns& old_columns, const Columns& new_columns) {
 }
 
 Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_profile,
-                   double threshold) {
+                   double threshold, bool by_domain) {
   // Static functions can share a name. They stay in order of address, and pair up in that order.
   std::multimap<decltype(KeyOf({})), const SymbolRow*> unpaired;
-  for (const SymbolRow& row : old_profile.rows) unpaired.emplace(KeyOf(row.function), &row);
+  for (const SymbolRow& row : old_profile.rows)
+    unpaired.emplace(KeyOf(row.function, by_domain), &row);
 
   Difference difference{new_profile.totals};
   for (const SymbolRow& row : new_profile.rows) {
-    const auto [partner, end] = unpaired.equal_range(KeyOf(row.function));
+    const auto [partner, end] = unpaired.equal_range(KeyOf(row.function, by_domain));
     if (partner == end) {
       difference.rows.push_back({row.function, row.counts, Presence::kOnlyNew});
       continue;
@@ -94,7 +103,7 @@ Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_pr
     if (std::fabs(changes[0]) < threshold) continue;
     difference.rows.push_back({row.function, row.counts, Presence::kBoth, std::move(changes)});
   }
-  UseImagesOf(old_profile, difference.rows);
+  if (!by_domain) UseImagesOf(old_profile, difference.rows);
   for (const auto& [key, row] : unpaired) {
     difference.rows.push_back({row->function, row->counts, Presence::kOnlyOld});
   }

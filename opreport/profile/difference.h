@@ -25,8 +25,9 @@ struct Difference {
 // Throws Error unless the columns of one mean the same as those of the other.
 void RequireComparable(const Columns& old_columns, const Columns& new_columns);
 
-// Leaves out the symbols whose first column changed by less than `threshold` percent.
+// Leaves out the symbols whose first column changed by less than `threshold` percent. With
+// `by_domain`, only symbols of domains with the same name are paired.
 Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_profile,
-                   double threshold);
+                   double threshold, bool by_domain);
 
 }  // namespace op::report

@@ -2,24 +2,28 @@
 #include "opreport/profile/source_profile.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace op::report {
 
 std::vector<SourceFile> GroupBySourceFile(const SymbolProfile& profile, double threshold,
                                           const Columns& columns) {
   std::vector<SourceFile> files;
-  std::map<const std::string*, std::size_t> indexes;
-  const auto file_of = [&](const SourceLine& line) -> SourceFile& {
-    const auto [entry, is_new] = indexes.emplace(line.file, files.size());
-    if (is_new) files.push_back({*line.file, Counts(columns.size())});
+  // One name is another file in each domain.
+  std::map<std::tuple<const std::string*, Domain, bool>, std::size_t> indexes;
+  const auto file_of = [&](const SourceLine& line, const Image& image) -> SourceFile& {
+    const auto [entry, is_new] = indexes.try_emplace(
+        {line.file, image.session->owner(), image.locator->is_for_guest()}, files.size());
+    if (is_new) files.push_back({*line.file, Counts(columns.size()), &image});
     return files[entry->second];
   };
   for (const SymbolRow& row : profile.rows) {
     const SourceLine& start = row.function.line;
-    if (start.file != nullptr) file_of(start).symbols.emplace(start.number, &row);
+    if (start.file != nullptr)
+      file_of(start, *row.function.image).symbols.emplace(start.number, &row);
     for (const Hit& hit : row.hits) {
       if (hit.line.file == nullptr) continue;
-      SourceFile& file = file_of(hit.line);
+      SourceFile& file = file_of(hit.line, *row.function.image);
       Counts& line = file.lines.try_emplace(hit.line.number, columns.size()).first->second;
       line[hit.column] += hit.count;
       file.counts[hit.column] += hit.count;

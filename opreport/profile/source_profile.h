@@ -13,6 +13,7 @@ namespace op::report {
 struct SourceFile {
   std::string name;  // as the debug information gives it
   Counts counts;
+  const Image* image = nullptr;  // the first of them
   std::map<unsigned, Counts> lines;
   std::multimap<unsigned, const SymbolRow*> symbols;  // by the line that they start on
 };

@@ -8,12 +8,6 @@
 namespace op::report {
 namespace {
 
-std::uint64_t TotalOf(const SampleFile& file) {
-  std::uint64_t total = 0;
-  for (const SampleNode& node : file.nodes) total += node.count;
-  return total;
-}
-
 template <typename Row>
 void SortByFirstColumn(std::vector<Row>& rows, bool reversed) {
   std::ranges::stable_sort(rows, [&](const Row& a, const Row& b) {
@@ -44,7 +38,7 @@ Summary Summarize(const Columns& columns, double threshold, bool reversed) {
         parts.emplace(std::pair(owner, file->image), application.parts.size());
     if (is_new_part) application.parts.push_back({file->image, zeros});
 
-    const std::uint64_t count = TotalOf(file->contents);
+    const std::uint64_t count = file->Total();
     application.parts[part->second].counts[column] += count;
     application.counts[column] += count;
     summary.totals[column] += count;

@@ -15,6 +15,8 @@ struct ArchiveEntry {
   std::string path;                       // absolute, within the archive
   std::string link_target;                // if not empty, it is a link to that path
   const SelectedFile* samples = nullptr;  // if it is a sample file
+  const Locator* locator = nullptr;       // if only that may open the source
+  std::string private_folder;             // if not empty, the one above it that hides guests' data
 };
 
 // The images with their debug files, then the sample files and what lies beside them.

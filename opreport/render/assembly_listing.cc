@@ -19,12 +19,38 @@ std::optional<std::uint64_t> AddressBefore(std::string_view after, std::string_v
   return ParseNumber(digits, 16);
 }
 
-// Annotates the lines of one run of objdump, and drops those of symbols that were not asked for.
-class Listing {
+class SourceLines {
  public:
-  Listing(const std::vector<const SymbolRow*>& rows, const ElfObject& code,
-          const Annotation& annotation, Output& out)
-      : code_(code), annotation_(annotation), out_(out) {
+  explicit SourceLines(const AssemblyStyle& style) : style_(style) {}
+
+  // For objdump's "FILE:LINE" or "FILE:LINE (discriminator N)"; else nullptr.
+  const std::string* NamedBy(std::string_view place) {
+    if (!style_.read_source) return nullptr;
+    place = place.substr(0, place.rfind(" (discriminator "));
+    const std::size_t colon = place.rfind(':');
+    const auto number = ParseNumber<std::size_t>(place.substr(colon + 1));
+    if (colon == std::string_view::npos || !number) return nullptr;
+    const auto [file, is_new] = files_.try_emplace(std::string(place.substr(0, colon)));
+    if (is_new) {
+      const std::string text = style_.read_source(file->first);
+      for (const std::string_view line : SplitLines(text)) {
+        file->second.push_back(PrintableKeepingTabs(line));
+      }
+    }
+    return *number - 1 < file->second.size() ? &file->second[*number - 1] : nullptr;
+  }
+
+ private:
+  const AssemblyStyle& style_;
+  std::map<std::string, Words> files_;
+};
+
+// Annotates the lines of one run of objdump, and drops those of symbols that were not asked for.
+class Annotator {
+ public:
+  Annotator(const std::vector<const SymbolRow*>& rows, const ElfObject& code, SourceLines& sources,
+            const Annotation& annotation, Output& out)
+      : code_(code), sources_(sources), annotation_(annotation), out_(out) {
     for (const SymbolRow* row : rows) rows_.emplace(row->function.address, row);
   }
 
@@ -38,8 +64,12 @@ class Listing {
       const bool is_title = !address_ && line.starts_with(code_.plain_path() + ':');
       text_after_ += annotation_.blank_margin();
       if (is_title) text_after_ += Printable(code_.path());
-      text_after_ += line.substr(is_title ? code_.plain_path().size() : 0);
+      line.remove_prefix(is_title ? code_.plain_path().size() : 0);
+      text_after_ += line;
       text_after_ += '\n';
+      if (const std::string* const source = sources_.NamedBy(line)) {
+        text_after_ += fmt::format("{}{}\n", annotation_.blank_margin(), *source);
+      }
     }
   }
 
@@ -95,6 +125,7 @@ class Listing {
   }
 
   const ElfObject& code_;
+  SourceLines& sources_;
   const Annotation& annotation_;
   Output& out_;
   std::map<std::uint64_t, const SymbolRow*> rows_;
@@ -107,19 +138,26 @@ class Listing {
 }  // namespace
 
 void RenderAssembly(const std::vector<const SymbolRow*>& rows, const ElfObject& code,
-                    const Words& objdump_arguments, const Annotation& annotation,
+                    const AssemblyStyle& style, const Annotation& annotation,
                     const Feedback& feedback, Output& out) {
+  const bool is_guests = rows.front()->function.image->locator->is_for_guest();
+  SourceLines sources(style);
   const auto list = [&](const std::vector<const SymbolRow*>& listed, Words arguments) {
     arguments.insert(arguments.begin(), {"-d", "--no-show-raw-insn"});
     // A module's other sections have the same addresses.
     if (code.text() != nullptr && code.text()->addresses.start == 0) {
       arguments.emplace_back("--section=.text");
     }
-    arguments.insert(arguments.end(), objdump_arguments.begin(), objdump_arguments.end());
+    arguments.insert(arguments.end(), style.objdump_arguments.begin(),
+                     style.objdump_arguments.end());
     arguments.push_back(code.plain_path());
-    Listing listing(listed, code, annotation, out);
+    Annotator listing(listed, code, sources, annotation, out);
     RunObjdump(
-        arguments, [&](std::string_view line) { listing.Add(line); }, feedback.notify);
+        arguments,
+        [&](std::string_view line) {
+          listing.Add(is_guests ? PrintableKeepingTabs(line) : std::string(line));
+        },
+        feedback.notify);
     listing.Finish();
   };
 

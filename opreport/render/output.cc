@@ -8,6 +8,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "libop/base/utf8.h"
 #include "opreport/profile/columns.h"
 #include "opreport/select/paths.h"
 
@@ -36,6 +37,12 @@ std::string FormatPercent(double percent, bool with_sign) {
 
 std::string FormatShare(std::uint64_t count, std::uint64_t total) {
   return FormatPercent(Share(count, total) * 100);
+}
+
+std::string PrintableKeepingTabs(std::string_view line) {
+  Words pieces;
+  for (const std::string_view piece : Split(line, '\t')) pieces.push_back(PrintableUtf8(piece));
+  return Join(pieces, "\t");
 }
 
 std::string FormatFileName(std::string_view path, bool whole) {

@@ -44,6 +44,9 @@ class Output {
 std::string FormatPercent(double percent, bool with_sign = false);
 std::string FormatShare(std::uint64_t count, std::uint64_t total);
 
+// For a line of a guest's source or assembly.
+std::string PrintableKeepingTabs(std::string_view line);
+
 // Safe to print: the whole path, or its base name.
 std::string FormatFileName(std::string_view path, bool whole);
 

@@ -12,6 +12,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
+#include "libop/session/access.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -35,20 +36,29 @@ UniqueFd Create(const Directory& folder, const std::string& name, mode_t mode) {
 
 OutputTree::OutputTree(const std::string& folder) : root_(OpenRoot(folder)) {}
 
-void OutputTree::Replace(const std::string& path, const Make& make) const {
-  const std::string inside = NormalPath('/' + path);
-  const std::string parent = DirName(inside);
+Directory OutputTree::MakeFolder(const std::string& path) const {
   Directory folder = root_.Subdirectory("", Directory::Missing::kFail);
-  for (const std::string_view part : Split(parent, '/')) {
+  for (const std::string_view part : Split(path, '/')) {
     if (part.empty()) continue;
     struct stat status {};
     if (::fstatat(folder.fd(), std::string(part).c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISLNK(status.st_mode)) {
-      throw Error(root_.path().string() + parent + " passes through a link, which could lead out",
+      throw Error(root_.path().string() + path + " passes through a link, which could lead out",
                   "remove the link, or use a new output directory");
     }
     folder = folder.Subdirectory(part, Directory::Missing::kCreate);
   }
+  return folder;
+}
+
+void OutputTree::Restrict(const std::string& folder) const {
+  const Directory made = MakeFolder(NormalPath('/' + folder));
+  RestrictToOperators(made.fd(), made.path().string());
+}
+
+void OutputTree::Replace(const std::string& path, const Make& make) const {
+  const std::string inside = NormalPath('/' + path);
+  const Directory folder = MakeFolder(DirName(inside));
   const std::string temporary = ".new-" + std::to_string(::getpid());
   try {
     make(folder, temporary);
@@ -65,8 +75,13 @@ void OutputTree::ReplaceLike(const std::string& path, const struct stat& origina
     const UniqueFd fd = Create(folder, name, 0600);
     fill(fd.get());
     const std::array<timespec, 2> times = {original.st_atim, original.st_mtim};
-    if (::fchmod(fd.get(), (original.st_mode & 0777) | S_IWUSR) != 0 ||
-        ::futimens(fd.get(), times.data()) != 0) {
+    // What only the original's group may read, no other group gets to.
+    mode_t mode = (original.st_mode & 0777) | S_IWUSR;
+    if ((mode & (S_IRGRP | S_IROTH)) == S_IRGRP &&
+        ::fchown(fd.get(), static_cast<uid_t>(-1), original.st_gid) != 0) {
+      mode &= ~mode_t{S_IRWXG};
+    }
+    if (::fchmod(fd.get(), mode) != 0 || ::futimens(fd.get(), times.data()) != 0) {
       throw SystemError(errno, "cannot set the mode and time of the copy of " + path);
     }
   });

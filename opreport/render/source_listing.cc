@@ -40,13 +40,16 @@ void RenderSource(const SourceFile& file, const std::optional<std::string>& text
   }
   std::vector<std::string_view> lines = Split(*text, '\n');
   if (lines.back().empty()) lines.pop_back();
+  const bool is_guests = file.image != nullptr && file.image->locator->is_for_guest();
   unsigned number = 0;
   for (const std::string_view line : lines) {
     const auto counts = file.lines.find(++number);
     out.Print(
         "{}{}{}\n",
         counts != file.lines.end() ? annotation.Margin(counts->second) : annotation.blank_margin(),
-        line, SymbolsComment(file, number, annotation));
+        is_guests ? PrintableKeepingTabs(line.substr(0, line.size() - line.ends_with('\r')))
+                  : std::string(line),
+        SymbolsComment(file, number, annotation));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "libop/base/text.h"
+#include "libop/base/utf8.h"
 #include "opreport/render/heading.h"
 
 namespace op::report {
@@ -80,6 +81,7 @@ class SymbolLayout {
       if (with_changes) line.Add("diff %", kChange);
     }
     if (options_.lines) line.Add("linenr info", kSourceLine);
+    if (options_.domains) line.Add("domain", kDomain);
     AddNames(line, "image name", "app name", "symbol name");
   }
 
@@ -119,7 +121,7 @@ class SymbolLayout {
 
  private:
   static constexpr std::size_t kAddress = 9, kCount = 9, kSum = 14, kShare = 9, kSumShare = 11,
-                               kChange = 10, kSourceLine = 28, kFileName = 25;
+                               kChange = 10, kSourceLine = 28, kFileName = 25, kDomain = 16;
 
   Line Start(std::string_view indent, std::uint64_t address) const {
     Line line(indent);
@@ -159,6 +161,7 @@ class SymbolLayout {
 
   void Finish(Line& line, const Function& function, std::string_view suffix) {
     AddSourceLine(line, function.line);
+    if (options_.domains) line.Add(PrintableUtf8(function.image->domain.name), kDomain);
     AddNames(line, Shown(function.image->image_label()),
              Shown(function.application->application_label()), function.name + std::string(suffix));
   }
@@ -185,6 +188,7 @@ void RenderSummary(const Summary& summary, const Columns& columns, const TextOpt
     for (std::size_t column = 0; column < counts.size(); ++column) {
       out.Print("{:9} {} ", counts[column], FormatShare(counts[column], totals[column]));
     }
+    if (options.domains) out.Print("{}: ", PrintableUtf8(image.domain.name));
     out.Print("{}\n", FormatFileName(image.name, options.whole_paths));
   };
 

@@ -19,6 +19,7 @@ struct TextOptions {
   bool lines = false;
   bool accumulated = false;
   bool applications = false;  // there are several, so each row must name its own
+  bool domains = false;       // the same for sessions of several domains
 };
 
 void RenderSummary(const Summary& summary, const Columns& columns, const TextOptions& options,

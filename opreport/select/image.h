@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 #include <string>
-#include <utility>
+#include <tuple>
 
 #include "libop/format/sample_path.h"
 #include "opreport/select/locator.h"
-#include "opreport/select/session.h"
+#include "opreport/select/session_set.h"
 
 namespace op::report {
 
@@ -20,6 +20,8 @@ struct Image {
   std::string name;
   ImageName recorded;  // for a JIT object, one of the regions that it covers
   const Session* session = nullptr;
+  const Locator* locator = nullptr;  // for its files
+  Domain domain;                     // whose code it is
   const Manifest::Image* record = nullptr;
   bool is_jit_object = false;
   Locator::Result file;            // by name alone; a record may point elsewhere
@@ -39,16 +41,19 @@ struct ImagesByName {
   bool operator()(const Image* a, const Image* b) const;
 };
 
-// Keeps one Image for each name and build ID, so that images can be compared by address.
+// Keeps one Image for each name, build ID and owner of a session, so that images can be compared by
+// address.
 class ImageTable {
  public:
-  using Map = std::map<std::pair<std::string, std::string>, Image>;
+  using Map = std::map<std::tuple<std::string, std::string, Domain>, Image>;
 
-  Image& Add(const Session& session, const ImageName& application, const ImageName& image,
-             const Locator& locator);
+  explicit ImageTable(const SessionSet& sessions) : sessions_(sessions) {}
+
+  Image& Add(const Session& session, const ImageName& application, const ImageName& image);
   const Map& all() const { return images_; }
 
  private:
+  const SessionSet& sessions_;
   Map images_;
 };
 

@@ -8,6 +8,8 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/files.h"
+#include "opreport/select/confined.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -85,6 +87,27 @@ Locator::Locator(const std::string& archive, const std::string& root, const Word
   for (Words& group : folders) image_paths_.emplace_back(std::move(group));
 }
 
+Locator Locator::ForGuest(const Words& roots) const {
+  Locator guest = *this;
+  guest.is_for_guest_ = true;
+  guest.prefixes_.clear();
+  for (const std::string& root : roots) guest.prefixes_.push_back(PrefixOf(root, "--domain-roots"));
+  return guest;
+}
+
+const std::string* Locator::RootOf(const std::string& path) const {
+  if (!is_for_guest_) return nullptr;
+  const auto root = std::ranges::find_if(
+      prefixes_, [&](const std::string& prefix) { return path.starts_with(prefix + '/'); });
+  return root != prefixes_.end() ? &*root : nullptr;
+}
+
+UniqueFd Locator::Open(const std::string& path) const {
+  const std::string* const root = RootOf(path);
+  if (root == nullptr) return OpenRegularFile(path);
+  return OpenConfined(root->empty() ? "/" : *root, path.substr(root->size()));
+}
+
 Locator::Result Locator::Find(const std::string& name) const {
   Result result;
   for (const std::string& prefix : prefixes_) {
@@ -107,7 +130,8 @@ Words Locator::AtPath(const std::string& name) const {
   Words found;
   for (const std::string& prefix : prefixes_) {
     std::string path = prefix + NormalPath(name);
-    if (IsRegularFile(path)) found.push_back(std::move(path));
+    // A guest's links mean something else here, so only opening it tells whether it is there.
+    if (is_for_guest_ || IsRegularFile(path)) found.push_back(std::move(path));
   }
   return found;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "libop/base/unique_fd.h"
 #include "opreport/select/profile_spec.h"
 
 namespace op::report {
@@ -37,21 +38,35 @@ class Locator {
   // Throws Error if one of them is not a folder.
   Locator(const std::string& archive, const std::string& root, const Words& image_paths);
 
+  // For the files of a guest, which are sought below `roots` and --image-path, and never in place.
+  Locator ForGuest(const Words& roots) const;
+
   // The one file that `name` stands for, where nothing else tells which is right.
   Result Find(const std::string& name) const;
   // The files at that absolute path in each place: the archive, --root, or else this machine.
+  // Those of a guest need not exist.
   Words AtPath(const std::string& name) const;
   // The files of that base name under --image-path.
   Words ByName(const std::string& name) const;
   // The files of a module of one kernel, below /lib/modules.
   Words InstalledModules(const std::string& release, const std::string& module) const;
 
+  // Opens a path that one of those has given, without leaving a guest's root. Throws Error.
+  UniqueFd Open(const std::string& path) const;
+  // Whether only Open may be given this path.
+  bool Confines(const std::string& path) const { return RootOf(path) != nullptr; }
+  bool is_for_guest() const { return is_for_guest_; }
+  bool has_places() const { return !prefixes_.empty(); }
+
   const std::string& archive() const { return archive_; }  // empty if there is none
   // The path of a file that was found, as the recorded machine knew it.
   std::string WithoutPrefix(const std::string& path) const;
 
  private:
+  const std::string* RootOf(const std::string& path) const;
+
   std::string archive_;
+  bool is_for_guest_ = false;
   Words prefixes_;
   std::vector<FileIndex> image_paths_;  // one for each prefix
   mutable std::map<std::string, FileIndex> modules_;

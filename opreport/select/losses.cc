@@ -48,19 +48,10 @@ bool IsLossCounter(std::string_view name) {
 }
 
 void ReportCounters(const SessionPaths& session, const Notify& notify) {
-  Tally lost;
+  auto [received, lost, throttled] = ReadDriverCounters(session);
+  std::erase_if(lost, [](const auto& counter) { return !IsLossCounter(counter.first); });
   std::uint64_t total = 0;
-  Words throttled;
-  for (const std::string& file : LossCounterFiles(session)) {
-    const std::string name(BaseName(file));
-    if (IsThrottleMark(file)) {
-      throttled.push_back(name);
-    } else if (IsLossCounter(name)) {
-      const std::uint64_t amount = ParseNumber(Trim(TryReadFile(file).value_or(""))).value_or(0);
-      lost[name] += amount;
-      total += amount;
-    }
-  }
+  for (const auto& [name, amount] : lost) total += amount;
   if (total != 0) {
     notify(
         fmt::format("warning: {} samples were lost ({}); record with larger buffers or a higher "
@@ -93,6 +84,24 @@ void ReportSilentGuests(const Session& session, const Manifest& manifest, const 
 
 }  // namespace
 
+DriverCounters ReadDriverCounters(const SessionPaths& session) {
+  DriverCounters counters;
+  const auto add = [&](const std::string& file) {
+    const std::string name(BaseName(file));
+    const std::uint64_t amount = ParseNumber(Trim(TryReadFile(file).value_or(""))).value_or(0);
+    if (IsThrottleMark(file)) {
+      counters.throttled.push_back(name);
+    } else if (name == "sample_received" || name == "total_samples") {
+      counters.received = counters.received.value_or(0) + amount;
+    } else if (IsLossCounter(name) || name.starts_with("sample_")) {
+      counters.lost[name] += amount;
+    }
+  };
+  WalkFiles(session.stats().string(), add, [](const std::string&) {});
+  std::ranges::sort(counters.throttled);
+  return counters;
+}
+
 Words LossCounterFiles(const SessionPaths& session) {
   Words files;
   const auto add = [&](const std::string& file) {
@@ -107,13 +116,7 @@ Words LossCounterFiles(const SessionPaths& session) {
 }
 
 void ReportLosses(const Session& session, const Notify& notify) {
-  std::optional<Ledger> ledger;
-  try {
-    ledger = ReadLedger(session.paths());
-  } catch (const Error& error) {
-    notify("warning: going on without the ledger: " + error.Describe());
-  }
-  if (ledger) {
+  if (const std::optional<Ledger>& ledger = session.ledger()) {
     ReportLedger(*ledger, notify);
   } else {
     ReportCounters(session.paths(), notify);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
 #include "libop/base/error.h"
 #include "opreport/select/session.h"
 
@@ -10,7 +15,15 @@ namespace op::report {
 // The ledger is believed if there is one, else OProfile's counters under stats/.
 void ReportLosses(const Session& session, const Notify& notify);
 
-// The files under stats/ that ReportLosses reads.
+// What OProfile's files under stats/ say, added up over the CPUs.
+struct DriverCounters {
+  std::optional<std::uint64_t> received;
+  std::map<std::string, std::uint64_t> lost;  // by the counter's name
+  Words throttled;                            // events
+};
+DriverCounters ReadDriverCounters(const SessionPaths& session);
+
+// The files under stats/ that say what was lost to overload.
 Words LossCounterFiles(const SessionPaths& session);
 
 }  // namespace op::report

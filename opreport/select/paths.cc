@@ -66,7 +66,7 @@ bool IsDirectory(const std::string& path) { return TypeOf(path) == S_IFDIR; }
 bool IsRegularFile(const std::string& path) { return TypeOf(path) == S_IFREG; }
 
 void WalkFiles(const std::string& folder, const std::function<void(const std::string&)>& visit,
-               const Notify& notify) {
+               const Notify& notify, const std::set<std::string>& skipped_folders) {
   for (std::vector<std::string> pending = {folder}; !pending.empty();) {
     const std::string current = std::move(pending.back());
     pending.pop_back();
@@ -83,7 +83,7 @@ void WalkFiles(const std::string& folder, const std::function<void(const std::st
       std::string path = current + '/';
       path += name;
       if (IsFolderEntry(*entry, path)) {
-        pending.push_back(std::move(path));
+        if (!skipped_folders.contains(path)) pending.push_back(std::move(path));
       } else {
         visit(path);
       }

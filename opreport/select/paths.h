@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,6 @@ bool IsRegularFile(const std::string& path);
 // Calls `visit` with the path of all but the folders below `folder`. It enters no linked folder,
 // and names on `notify` those that it may not read.
 void WalkFiles(const std::string& folder, const std::function<void(const std::string&)>& visit,
-               const Notify& notify);
+               const Notify& notify, const std::set<std::string>& skipped_folders = {});
 
 }  // namespace op::report

@@ -18,7 +18,8 @@ struct WordTag {
 constexpr WordTag kWordTags[] = {
     {"session", &ProfileSpec::sessions},    {"session-exclude", &ProfileSpec::excluded_sessions},
     {"image", &ProfileSpec::applications},  {"image-exclude", &ProfileSpec::excluded_images},
-    {"lib-image", &ProfileSpec::libraries}, {"event", &ProfileSpec::events}};
+    {"lib-image", &ProfileSpec::libraries}, {"event", &ProfileSpec::events},
+    {"domain", &ProfileSpec::domains}};
 
 struct NumberTag {
   std::string_view name;
@@ -54,7 +55,7 @@ bool ApplyTag(std::string_view word, ProfileSpec& spec) {
   const std::string_view tag = word.substr(0, colon);
   const std::string_view value = word.substr(colon + 1);
   if (tag == "archive") {
-    spec.archive = value;
+    if (!value.empty()) spec.archives.emplace_back(value);
   } else if (const auto* words = std::ranges::find(kWordTags, tag, &WordTag::name);
              words != std::end(kWordTags)) {
     spec.*words->list = SplitCommaList(value);
@@ -68,6 +69,8 @@ bool ApplyTag(std::string_view word, ProfileSpec& spec) {
 }
 
 ProfileSpec ParseSpec(Words common, const Words& own) {
+  const auto is_archive = [](const std::string& word) { return word.starts_with("archive:"); };
+  if (std::ranges::any_of(own, is_archive)) std::erase_if(common, is_archive);
   common.insert(common.end(), own.begin(), own.end());
   ProfileSpec spec;
   for (const std::string& word : common) {
@@ -79,6 +82,11 @@ ProfileSpec ParseSpec(Words common, const Words& own) {
 }
 
 }  // namespace
+
+bool ProfileSpec::narrows() const {
+  return !(any_images.empty() && applications.empty() && libraries.empty() &&
+           excluded_images.empty() && tgids.empty() && tids.empty() && cpus.empty());
+}
 
 std::vector<ProfileSpec> ParseProfileSpecs(const Words& operands) {
   Words common;

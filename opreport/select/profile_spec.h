@@ -14,7 +14,8 @@ using Words = std::vector<std::string>;
 struct ProfileSpec {
   using Numbers = std::vector<std::uint32_t>;
 
-  std::string archive;
+  Words archives;  // several are joined, as those of dom0 and its active guests
+  Words domains;
   Words sessions = {"current"};
   Words excluded_sessions;
   Words any_images;    // plain operands: the application, or the image that holds the sample
@@ -27,6 +28,9 @@ struct ProfileSpec {
   Numbers tgids;
   Numbers tids;
   Numbers cpus;
+
+  // Whether it leaves out some of an event's samples in a domain.
+  bool narrows() const;
 };
 
 // One specification, or two for "COMMON... { OLD... } { NEW... }". Throws Error.

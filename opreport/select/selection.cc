@@ -7,25 +7,16 @@
 
 #include <fmt/core.h>
 
-#include "libop/base/text.h"
-#include "opreport/select/losses.h"
 #include "opreport/select/matcher.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {
 
-template <typename Set>
-std::string Listing(const Set& items) {
-  constexpr std::size_t kMaxListed = 40;
-  Words listed;
-  for (const auto& item : items) {
-    if (listed.size() == kMaxListed) {
-      return fmt::format("{} and {} more", Join(listed, ", "), items.size() - kMaxListed);
-    }
-    listed.push_back(fmt::format("{}", item));
-  }
-  return listed.empty() ? "none" : Join(listed, ", ");
+Words AsWords(const std::set<std::uint32_t>& numbers) {
+  Words words;
+  for (const std::uint32_t number : numbers) words.push_back(std::to_string(number));
+  return words;
 }
 
 // False if it cannot be used, in which case the user has been told.
@@ -49,12 +40,19 @@ bool ReadContents(SelectedFile& file, const Notify& notify) {
 
 }  // namespace
 
+std::uint64_t SelectedFile::Total() const {
+  std::uint64_t total = 0;
+  for (const SampleNode& node : contents.nodes) total += node.count;
+  return total;
+}
+
 Selection::Selection(const ProfileSpec& spec, const SelectOptions& options,
                      const Feedback& feedback)
-    : locator_(spec.archive, options.root, options.image_paths),
-      session_dir_(LocateSessionDir(options.session_dir, locator_.archive(), feedback.notify)) {
-  OpenSessions(spec, feedback);
+    : is_narrowed_(spec.narrows() || options.exclude_dependent),
+      sessions_(spec, options, feedback),
+      images_(sessions_) {
   Match(spec, options);
+  if (files_.empty() && options.may_be_empty) return;
   if (files_.empty()) {
     throw NoMatchError("no sample files found: profile specification too strict ?",
                        DescribeContents());
@@ -66,45 +64,24 @@ Selection::Selection(const ProfileSpec& spec, const SelectOptions& options,
   }
 }
 
-void Selection::OpenSessions(const ProfileSpec& spec, const Feedback& feedback) {
-  std::set<std::string> folders;
-  for (const std::string& name : spec.sessions) {
-    if (std::ranges::count(spec.excluded_sessions, name) != 0) continue;
-    const bool is_path = name.starts_with('/') || name.starts_with('.');
-    folders.insert(RealPath(is_path ? name : (session_dir_.samples() / name).string()));
-  }
-  if (folders.empty()) throw Error("session-exclude: leaves no session", DescribeSessions());
-
-  Words empty;
-  for (const std::string& folder : folders) {
-    const Session& session = sessions_.emplace_back(folder, feedback);
-    ReportLosses(session, feedback.notify);
-    if (session.entries().empty()) empty.push_back(folder);
-  }
-  if (empty.size() == folders.size()) {
-    throw Error(
-        "No sample file found: there is none in " + Join(empty, " or "),
-        "record some and run opcontrol --dump, or choose with --session-dir and session:; " +
-            DescribeSessions());
-  }
-  for (const std::string& folder : empty) feedback.notify("warning: no samples in " + folder);
-}
-
 void Selection::Match(const ProfileSpec& spec, const SelectOptions& options) {
   std::set<std::string> event_names;
-  for (const Session& session : sessions_) {
+  for (const Session& session : sessions()) {
     for (const Session::Entry& entry : session.entries()) {
       const SamplePath& path = entry.path;
       if (path.callee && !options.with_arcs) continue;
+      if (!spec.domains.empty() &&
+          !sessions_.Takes(session, sessions_.DomainOf(session, path.image)))
+        continue;
       const auto add = [&](const ImageName& name) {
-        return &images_.Add(session, path.application, name, locator_);
+        return &images_.Add(session, path.application, name);
       };
       files_.push_back({&session, &entry, add(path.application), add(path.image),
                         path.callee ? add(*path.callee) : nullptr});
       for (const auto& event : EventNamesOf(path, session)) event_names.insert(event.name);
     }
   }
-  const SpecMatcher matcher(spec, images_, locator_, event_names);
+  const SpecMatcher matcher(spec, images_, sessions_.locator(), event_names);
   std::erase_if(files_, [&](const SelectedFile& file) {
     return (options.exclude_dependent && file.is_dependent()) ||
            !matcher.MatchesImages(*file.application, *file.image) ||
@@ -120,7 +97,7 @@ void Selection::Read(const Feedback& feedback) {
     if (!ReadContents(file, feedback.notify)) continue;
     feedback.trace("read " + file.file_name());
     if (file.callee == nullptr) {
-      images_.Add(*file.session, file.path().application, file.path().image, locator_)
+      images_.Add(*file.session, file.path().application, file.path().image)
           .mtimes.insert(file.contents.header.mtime);
     }
     sound.push_back(std::move(file));
@@ -128,15 +105,10 @@ void Selection::Read(const Feedback& feedback) {
   files_ = std::move(sound);
 }
 
-std::string Selection::DescribeSessions() const {
-  return fmt::format("sessions in {}: {}", session_dir_.samples().string(),
-                     Listing(ListSessions(session_dir_)));
-}
-
 std::string Selection::DescribeContents() const {
   std::set<std::string> events, images;
   std::set<std::uint32_t> tgids, tids, cpus;
-  for (const Session& session : sessions_) {
+  for (const Session& session : sessions()) {
     for (const auto& [file, path] : session.entries()) {
       events.insert(
           fmt::format("{} (count {}, unit mask {:#x})", path.event, path.count, path.unit_mask));
@@ -149,11 +121,12 @@ std::string Selection::DescribeContents() const {
     if (image.recorded.kind != ImageName::Kind::kAnonymous) images.insert(image.name);
   }
   const auto separated = [](const std::set<std::uint32_t>& numbers) {
-    return numbers.empty() ? "not separated" : Listing(numbers);
+    return numbers.empty() ? "not separated" : Listing(AsWords(numbers));
   };
   return fmt::format("{}\nevents: {}\nimages: {}\ntgids: {}\ntids: {}\ncpus: {}",
-                     DescribeSessions(), Listing(events), Listing(images), separated(tgids),
-                     separated(tids), separated(cpus));
+                     sessions_.Describe(), Listing({events.begin(), events.end()}),
+                     Listing({images.begin(), images.end()}), separated(tgids), separated(tids),
+                     separated(cpus));
 }
 
 }  // namespace op::report

@@ -11,17 +11,9 @@
 #include "opreport/select/image.h"
 #include "opreport/select/locator.h"
 #include "opreport/select/profile_spec.h"
-#include "opreport/select/session.h"
+#include "opreport/select/session_set.h"
 
 namespace op::report {
-
-struct SelectOptions {
-  std::string session_dir;
-  Words image_paths;
-  std::string root;
-  bool exclude_dependent = false;
-  bool with_arcs = false;  // call-graph files too
-};
 
 // A sample file that was asked for and is sound.
 struct SelectedFile {
@@ -34,6 +26,7 @@ struct SelectedFile {
 
   const SamplePath& path() const { return entry->path; }
   std::string file_name() const { return (session->paths().root / entry->file).string(); }
+  std::uint64_t Total() const;
   // Whether it holds anything but the application's own code.
   bool is_dependent() const { return image != application || (callee && callee != application); }
 };
@@ -53,11 +46,18 @@ class Selection {
   Selection& operator=(const Selection&) = delete;
 
   const std::vector<SelectedFile>& files() const { return files_; }  // by session, then by name
-  const std::deque<Session>& sessions() const { return sessions_; }
-  const SessionDirPaths& session_dir() const { return session_dir_; }
-  const Locator& locator() const { return locator_; }
+  const SessionSet& session_set() const { return sessions_; }
+  const std::deque<Session>& sessions() const { return sessions_.all(); }
+  // Whether it lacks some of an event's samples in a domain, which the side files cannot follow.
+  bool is_narrowed() const { return is_narrowed_; }
   // Where OProfile 1.x reported differently from 0.9, its own files get its behaviour.
   bool is_from_1x() const { return files_.front().contents.header.version == FileVersion::k14; }
+
+  // For a name that a side file of that session gives.
+  const Image& ImageOf(const Session& session, const ImageName& application,
+                       const ImageName& image) {
+    return images_.Add(session, application, image);
+  }
 
   // At least one file must pass the test.
   template <typename Test>
@@ -66,15 +66,12 @@ class Selection {
   }
 
  private:
-  void OpenSessions(const ProfileSpec& spec, const Feedback& feedback);
   void Match(const ProfileSpec& spec, const SelectOptions& options);
   void Read(const Feedback& feedback);
-  std::string DescribeSessions() const;
   std::string DescribeContents() const;
 
-  Locator locator_;
-  SessionDirPaths session_dir_;
-  std::deque<Session> sessions_;
+  bool is_narrowed_;
+  SessionSet sessions_;
   ImageTable images_;
   std::vector<SelectedFile> files_;
 };

@@ -2,11 +2,13 @@
 #include "opreport/select/session.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
+#include "libop/session/access.h"
 #include "libop/session/system_paths.h"
 #include "opreport/select/paths.h"
 
@@ -19,8 +21,9 @@ constexpr std::string_view kSampleTrees[] = {"/{root}", "/{kern}"};
 std::set<std::string> SessionDirsIn(const std::string& archive) {
   std::set<std::string> found;
   const auto visit = [&](const std::string& path) {
-    const std::size_t tree = std::min(path.find(kSampleTrees[0], archive.size()),
-                                      path.find(kSampleTrees[1], archive.size()));
+    const std::size_t tree = std::min({path.find(kSampleTrees[0], archive.size()),
+                                       path.find(kSampleTrees[1], archive.size()),
+                                       path.find("/meta/guests/", archive.size())});
     if (tree == std::string::npos) return;
     const std::string samples = DirName(std::string_view{path}.substr(0, tree));
     if (BaseName(samples) == "samples") found.insert(DirName(samples));
@@ -29,9 +32,29 @@ std::set<std::string> SessionDirsIn(const std::string& archive) {
   return found;
 }
 
+template <typename Contents>
+const Contents& ReadOnce(std::optional<Contents>& kept, const fs::path& path,
+                         Contents (*parse)(std::string_view), const Notify& notify) {
+  if (kept) return *kept;
+  try {
+    return kept.emplace(parse(ReadFile(path)));
+  } catch (const SystemError& error) {
+    if (error.cause() == EACCES) {
+      notify(fmt::format("warning: going on without {}, which is for root and the group {} to see",
+                         path.string(), kOperatorGroup));
+    } else if (error.cause() != ENOENT) {
+      notify("warning: " + error.Describe());
+    }
+  } catch (const Error& error) {
+    notify(fmt::format("warning: going on without {}: {}", path.string(), error.Describe()));
+  }
+  return kept.emplace();
+}
+
 }  // namespace
 
-Session::Session(const std::string& folder, const Feedback& feedback) : paths_{folder} {
+Session::Session(const std::string& folder, Origin origin, const Feedback& feedback)
+    : paths_{folder}, origin_(std::move(origin)), notify_(feedback.notify) {
   List(feedback);
   try {
     manifest_ = ReadManifest(paths_);
@@ -41,6 +64,88 @@ Session::Session(const std::string& folder, const Feedback& feedback) : paths_{f
   for (std::size_t i = 0; manifest_ && i < manifest_->images.size(); ++i) {
     records_.emplace(manifest_->images[i].name, i);
   }
+  try {
+    ledger_ = ReadLedger(paths_);
+  } catch (const Error& error) {
+    feedback.notify("warning: going on without the ledger: " + error.Describe());
+  }
+  if (!is_guests_own()) FindOwner();
+}
+
+void Session::FindOwner() {
+  const auto is_of_xen = [](std::string_view source) {
+    return source == "poll" || SeesXen(source);
+  };
+  const auto is_guest_row = [](const Entry& entry) {
+    return ParseGuestRow(entry.path.image, nullptr).has_value();
+  };
+  if (manifest_ && manifest_->self) {
+    origin_.owner = Domain::Of(*manifest_->self);
+  } else if (origin_.owner.id == 0U && !is_kvm_host() &&
+             (manifest_ ? std::ranges::any_of(Sources(), is_of_xen)
+                        : std::ranges::any_of(entries_, is_guest_row))) {
+    origin_.owner.name = "Domain-0";
+  }
+}
+
+const std::vector<TimelineEntry>& Session::timeline() const {
+  return ReadOnce(timeline_, paths_.timeline(), ParseTimeline, notify_);
+}
+
+const std::vector<TimelineEntry>& Session::backends() const {
+  return ReadOnce(backends_, paths_.backends(), ParseTimeline, notify_);
+}
+
+const TaskCounts& Session::host_tasks() const {
+  return ReadOnce(host_tasks_, paths_.host_tasks(), ParseTasks, notify_);
+}
+
+const TaskCounts& Session::guest_tasks() const {
+  return ReadOnce(guest_tasks_, paths_.guest_tasks(), ParseTasks, notify_);
+}
+
+bool Session::is_kvm_host() const {
+  return manifest_ && std::ranges::count(manifest_->domains, "kvm", &Manifest::Domain::type) != 0;
+}
+
+Words Session::Sources() const {
+  Words sources;
+  if (!manifest_) return sources;
+  for (const Manifest::Run& run : manifest_->runs) {
+    sources.insert(sources.end(), run.sources.begin(), run.sources.end());
+  }
+  return sources;
+}
+
+std::set<Domain> Session::Guests() const {
+  std::set<std::string> labels;
+  for (std::size_t i = 0; manifest_ && i < manifest_->domains.size(); ++i) {
+    labels.insert(Domain::Of(manifest_->domains[i]).label);
+  }
+  for (const Entry& entry : entries_) {
+    const ImageName& image = entry.path.image;
+    if (const auto row = ParseGuestRow(image, RecordOf(image))) labels.insert(row->label);
+  }
+  for (const TimelineEntry& entry : backends()) labels.insert(entry.domain);
+  std::set<Domain> guests;
+  for (const std::string& label : labels) guests.insert(DomainCalled(label));
+  guests.erase(owner());
+  return guests;
+}
+
+Domain Session::DomainCalled(std::string_view label) const {
+  Domain domain = Domain::Labelled(label);
+  if (label == Domain::kHostLabel || domain.id == 0U || is_guests_own()) return owner();
+  for (std::size_t i = 0; manifest_ && i < manifest_->domains.size(); ++i) {
+    if (manifest_->domains[i].id != domain.id) continue;
+    if (Domain known = Domain::Of(manifest_->domains[i]); known.label == label) return known;
+  }
+  return label == owner().label ? owner() : domain;
+}
+
+const Locator& Session::LocatorOf(const ImageName& image) const {
+  return is_guests_own() && image.kind != ImageName::Kind::kKernel ? *origin_.guest_locator
+                                                                   : locator();
 }
 
 void Session::List(const Feedback& feedback) {
@@ -83,6 +188,12 @@ std::string Session::JitObjectOf(const ImageName& application, const ImageName& 
   const std::string sample_file = FormatSamplePath({application, region});
   const std::string object = fmt::format("{}/{}.jo", DirName(DirName(sample_file)), region.tgid);
   return std::ranges::binary_search(jit_objects_, object) ? (paths_.root / object).string() : "";
+}
+
+bool SeesXen(std::string_view source) { return source == "xenoprof" || source == "vpmu"; }
+
+std::string ArchivedGuestFiles(const SessionPaths& guest) {
+  return (guest.meta() / "files").string();
 }
 
 SessionDirPaths LocateSessionDir(const std::string& session_dir, const std::string& archive,

@@ -3,18 +3,23 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "libop/format/sample_path.h"
 #include "libop/session/layout.h"
+#include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
+#include "libop/session/task_counts.h"
+#include "opreport/select/domain.h"
 #include "opreport/select/feedback.h"
+#include "opreport/select/locator.h"
 #include "opreport/select/profile_spec.h"
 
 namespace op::report {
 
-// One recording on disk: the names of its sample files, and its manifest if it has a sound one.
+// One recording on disk: the names of its sample files, and those of its side files that are sound.
 class Session {
  public:
   struct Entry {
@@ -22,12 +27,37 @@ class Session {
     SamplePath path;
   };
 
-  // Stray files and a damaged manifest are named, and passed over.
-  Session(const std::string& folder, const Feedback& feedback);
+  struct Origin {
+    const Locator* locator = nullptr;
+    const Locator* guest_locator = nullptr;  // for a guest's own session, within its host's
+    Domain owner;                            // unless the manifest knows better
+  };
+
+  // Stray files and damaged side files are named, and passed over.
+  Session(const std::string& folder, Origin origin, const Feedback& feedback);
 
   const SessionPaths& paths() const { return paths_; }
   const std::vector<Entry>& entries() const { return entries_; }  // by file name
   const std::optional<Manifest>& manifest() const { return manifest_; }
+  const std::optional<Ledger>& ledger() const { return ledger_; }
+  // These are read on first use, and are empty if they cannot be.
+  const std::vector<TimelineEntry>& timeline() const;
+  const std::vector<TimelineEntry>& backends() const;
+  const TaskCounts& host_tasks() const;
+  const TaskCounts& guest_tasks() const;
+
+  // The domain of all its samples but those in the rows of guests.
+  const Domain& owner() const { return origin_.owner; }
+  bool is_guests_own() const { return origin_.guest_locator != nullptr; }
+  bool is_kvm_host() const;
+  Words Sources() const;
+  // All that it has samples of, has watched, or has worked for.
+  std::set<Domain> Guests() const;
+  Domain DomainCalled(std::string_view label) const;
+
+  const Locator& locator() const { return *origin_.locator; }
+  // A guest's kernel is the host's business, as the host was given its image.
+  const Locator& LocatorOf(const ImageName& image) const;
 
   // What the manifest says of an image, or nullptr.
   const Manifest::Image* RecordOf(const ImageName& image) const;
@@ -36,13 +66,25 @@ class Session {
 
  private:
   void List(const Feedback& feedback);
+  void FindOwner();
 
   SessionPaths paths_;
+  Origin origin_;
+  Notify notify_;
   std::vector<Entry> entries_;
   Words jit_objects_;
   std::optional<Manifest> manifest_;
   std::map<std::string, std::size_t> records_;  // indexes into the manifest's images
+  std::optional<Ledger> ledger_;
+  mutable std::optional<std::vector<TimelineEntry>> timeline_, backends_;
+  mutable std::optional<TaskCounts> host_tasks_, guest_tasks_;
 };
+
+// Whether a source of that name samples the hypervisor too.
+bool SeesXen(std::string_view source);
+
+// Where an archive keeps a guest's programs, within that guest's own session.
+std::string ArchivedGuestFiles(const SessionPaths& guest);
 
 // Where the sessions lie: `session_dir` itself, or its place in an archive of either layout.
 SessionDirPaths LocateSessionDir(const std::string& session_dir, const std::string& archive,

@@ -4,8 +4,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <functional>
 
+#include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "opreport/select/confined.h"
 #include "opreport/select/paths.h"
 
 namespace op::report {
@@ -23,15 +26,36 @@ bool AnyFits(const Words& patterns, const std::string& path) {
 
 }  // namespace
 
-std::string SourceFinder::Locate(const std::string& name) const {
-  std::string relative = name;
+std::string SourceFinder::WithoutBase(const std::string& name) const {
   for (const std::string& base : base_dirs) {
     const std::string prefix = name.starts_with(base) ? base : RealPath(base);
-    if (name.starts_with(prefix)) {
-      relative = name.substr(prefix.size());
-      break;
+    if (name.starts_with(prefix)) return name.substr(prefix.size());
+  }
+  return name;
+}
+
+std::string SourceFinder::Read(const std::string& name, const Locator& locator) const {
+  if (!locator.is_for_guest()) return ReadFile(Locate(name, locator));
+  std::vector<std::function<UniqueFd()>> attempts;
+  for (const std::string& folder : search_dirs) {
+    attempts.emplace_back([&] { return OpenConfined(folder, '/' + WithoutBase(name)); });
+  }
+  for (const std::string& path : locator.AtPath('/' + name)) {
+    attempts.emplace_back([&, path] { return locator.Open(path); });
+  }
+  for (const auto& open : attempts) {
+    try {
+      return ReadAll(open().get(), name);
+    } catch (const Error&) {
+      continue;
     }
   }
+  throw Error(name + " is not under the guest's root");
+}
+
+std::string SourceFinder::Locate(const std::string& name, const Locator& locator) const {
+  if (locator.is_for_guest()) return NormalPath('/' + name);
+  const std::string relative = WithoutBase(name);
   for (const std::string& folder : search_dirs) {
     const std::string path = (folder + '/').append(relative);
     if (IsRegularFile(path)) return RealPath(path);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "opreport/select/profile_spec.h"
+#include "opreport/select/locator.h"
 
 namespace op::report {
 
@@ -14,9 +14,15 @@ struct SourceFinder {
   Words include;    // patterns for a file's name, or that of any folder above it
   Words exclude;
 
-  // From its name in the debug information. The result need not exist.
-  std::string Locate(const std::string& name) const;
+  // Both take its name in the debug information of an image, and that image's locator.
+  // The result need not exist. A guest's file keeps its name.
+  std::string Locate(const std::string& name, const Locator& locator) const;
+  // A guest's names lead only to files within --search-dirs and its roots. Throws Error.
+  std::string Read(const std::string& name, const Locator& locator) const;
   bool Wants(const std::string& path) const;
+
+ private:
+  std::string WithoutBase(const std::string& name) const;
 };
 
 }  // namespace op::report

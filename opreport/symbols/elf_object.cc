@@ -44,6 +44,11 @@ Elf_Scn* FindSection(Elf* elf, unsigned type, GElf_Shdr& header) {
   return nullptr;
 }
 
+// Child processes can open it too.
+std::string PathOf(const UniqueFd& file) {
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), file.get());
+}
+
 bool StartsCompressed(int fd) {
   std::array<char, 8> start{};
   return ::pread(fd, start.data(), start.size(), 0) > 0 &&
@@ -55,13 +60,23 @@ bool StartsCompressed(int fd) {
 void ElfObject::Close::operator()(Elf* elf) const { elf_end(elf); }
 
 ElfObject::ElfObject(const std::string& path) : path_(path), plain_path_(path) {
-  const UniqueFd fd = OpenRegularFile(path);
+  Read(OpenRegularFile(path).get());
+}
+
+ElfObject::ElfObject(const std::string& path, UniqueFd file) : path_(path) {
+  Read(file.get());
+  if (plain_file_) return;
+  plain_file_ = std::move(file);
+  plain_path_ = PathOf(plain_file_);
+}
+
+void ElfObject::Read(int fd) {
   struct stat status {};
-  if (::fstat(fd.get(), &status) == 0) mtime_ = static_cast<std::uint64_t>(status.st_mtime);
-  if (StartsCompressed(fd.get())) {
-    LoadFromMemory(Decompress(ReadAll(fd.get(), path)));
+  if (::fstat(fd, &status) == 0) mtime_ = static_cast<std::uint64_t>(status.st_mtime);
+  if (StartsCompressed(fd)) {
+    LoadFromMemory(Decompress(ReadAll(fd, path_)));
   } else {
-    Load(fd.get());
+    Load(fd);
   }
 }
 
@@ -70,11 +85,11 @@ ElfObject::ElfObject(const std::string& path, std::string_view contents) : path_
 }
 
 void ElfObject::LoadFromMemory(std::string_view contents) {
-  memory_file_.Reset(::memfd_create("image", MFD_CLOEXEC));
-  if (!memory_file_) throw SystemError(errno, "cannot unpack " + path_);
-  WriteAll(memory_file_.get(), contents, "the unpacked " + path_);
-  plain_path_ = fmt::format("/proc/{}/fd/{}", ::getpid(), memory_file_.get());
-  Load(memory_file_.get());
+  plain_file_.Reset(::memfd_create("image", MFD_CLOEXEC));
+  if (!plain_file_) throw SystemError(errno, "cannot unpack " + path_);
+  WriteAll(plain_file_.get(), contents, "the unpacked " + path_);
+  plain_path_ = PathOf(plain_file_);
+  Load(plain_file_.get());
 }
 
 void ElfObject::Load(int fd) {
@@ -114,7 +129,7 @@ std::unique_ptr<ElfObject> ElfObject::OpenMiniDebugInfo() const {
   const std::string_view packed = Contents(".gnu_debugdata");
   if (packed.empty()) return nullptr;
   auto embedded = std::make_unique<ElfObject>(path_, Decompress(packed));
-  embedded->memory_file_.Reset();  // only its symbols are read, and they are mapped
+  embedded->plain_file_.Reset();  // only its symbols are read, and they are mapped
   return embedded;
 }
 

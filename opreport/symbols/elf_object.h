@@ -33,6 +33,8 @@ class ElfObject {
 
   // Throws SystemError if the file cannot be read, and Error if it is not ELF.
   explicit ElfObject(const std::string& path);
+  // As that, from a file that must not be opened by its path again.
+  ElfObject(const std::string& path, UniqueFd file);
   // From bytes that stand for the file at `path`.
   ElfObject(const std::string& path, std::string_view contents);
   // The small file of symbols that some distributions embed in stripped ones, or nullptr.
@@ -66,6 +68,7 @@ class ElfObject {
     void operator()(Elf* elf) const;
   };
 
+  void Read(int fd);
   void LoadFromMemory(std::string_view contents);
   void Load(int fd);
   void ReadSections();
@@ -76,7 +79,7 @@ class ElfObject {
   std::string plain_path_;
   std::string build_id_;
   std::uint64_t mtime_ = 0;
-  UniqueFd memory_file_;  // holds a compressed file's contents
+  UniqueFd plain_file_;  // if `plain_path_` names a descriptor
   std::unique_ptr<Elf, Close> elf_;
   std::vector<Section> sections_;
   std::vector<Section> other_sections_;

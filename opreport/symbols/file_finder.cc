@@ -25,10 +25,13 @@ void Append(Words& words, const Words& more) {
 
 // The first of some files that is ELF and passes a test.
 template <typename Test>
-std::unique_ptr<ElfObject> FirstThat(const Words& paths, Test passes) {
+std::unique_ptr<ElfObject> FirstThat(const Words& paths, Test passes,
+                                     const Locator* locator = nullptr) {
   for (const std::string& path : paths) {
     try {
-      auto object = std::make_unique<ElfObject>(path);
+      auto object = locator != nullptr && locator->Confines(path)
+                        ? std::make_unique<ElfObject>(path, locator->Open(path))
+                        : std::make_unique<ElfObject>(path);
       if (passes(*object)) return object;
     } catch (const Error&) {
       continue;
@@ -76,11 +79,14 @@ std::string BuildIdPath(const std::string& build_id) {
                      build_id.substr(std::min<std::size_t>(2, build_id.size())));
 }
 
-FileFinder::FileFinder(const Locator& locator, bool wants_source, const Feedback& feedback)
-    : locator_(locator), wants_source_(wants_source), feedback_(feedback), debuginfod_(feedback) {}
+FileFinder::FileFinder(bool wants_source, const Feedback& feedback)
+    : wants_source_(wants_source), feedback_(feedback), debuginfod_(feedback) {}
 
 ImageFiles FileFinder::Find(const Image& image) {
-  ImageFiles files = image.record ? FindRecorded(image, *image.record) : FindByName(image);
+  const bool is_in_guest = image.locator->is_for_guest() && image.recorded.kind == Kind::kFile;
+  ImageFiles files = is_in_guest    ? FindInGuest(image)
+                     : image.record ? FindRecorded(image, *image.record)
+                                    : FindByName(image);
   for (const auto* file : {files.code.get(), files.debug.get(), files.snapshot.get()}) {
     if (file != nullptr) feedback_.trace(fmt::format("{}: using {}", image.name, file->path()));
   }
@@ -108,7 +114,40 @@ ImageFiles FileFinder::FindByName(const Image& image) {
   ImageFiles files{OpenOrWarn(image.target)};
   if (!files.code) return {};
   CheckTime(image, *files.code);
-  files.debug = FindDebugFile(image.name, files.code->build_id(), files.code.get());
+  files.debug = FindDebugFile(*image.locator, image.name, files.code->build_id(), files.code.get());
+  return files;
+}
+
+// The recorder knows a guest's file only by its path, and by its build ID if that was in memory.
+ImageFiles FileFinder::FindInGuest(const Image& image) {
+  const Locator& locator = *image.locator;
+  const Manifest::Image record = image.record ? *image.record : Manifest::Image();
+  const std::string name = NormalPath('/' + (record.path.empty() ? image.name : record.path));
+  Words paths = locator.AtPath(name);
+  Append(paths, locator.ByName(name));
+  Append(paths, FilesByBuildId(record.build_id, "", locator));
+  bool has_other = false;
+  const auto is_it = [&](const ElfObject& file) {
+    has_other = !record.build_id.empty() && file.build_id() != record.build_id;
+    return !has_other && file.has_code();
+  };
+  ImageFiles files{FirstThat(paths, is_it, &locator)};
+  files.debug = FindDebugFile(locator, name, files.code ? files.code->build_id() : record.build_id,
+                              files.code.get());
+  if (!files.code && (wants_source_ || !files.debug)) {
+    files.code = Fetch(Debuginfod::Kind::kExecutable, record.build_id);
+  }
+  if (files.code || files.debug) return files;
+
+  const std::string& guest = image.domain.name;
+  if (!locator.has_places()) {
+    Warn(fmt::format("the programs of {0} have no symbols; give --domain-roots={0}=DIR", guest));
+  } else if (has_other) {
+    Warn(fmt::format("{} under the root of {} is not the file that ran, with build ID {}", name,
+                     guest, record.build_id));
+  } else {
+    Warn(fmt::format("{} could not be found under the root of {}.", name, guest));
+  }
   return files;
 }
 
@@ -128,7 +167,7 @@ ImageFiles FileFinder::FindRecorded(const Image& image, const Manifest::Image& r
 
   const std::string name = record.path.empty() ? image.name : NormalPath(record.path);
   files.code = FindCode(image, record);
-  files.debug = FindDebugFile(name, record.build_id, files.code.get());
+  files.debug = FindDebugFile(*image.locator, name, record.build_id, files.code.get());
   if (!files.code && (wants_source_ || !files.debug)) {
     files.code = Fetch(Debuginfod::Kind::kExecutable, record.build_id);
   }
@@ -136,7 +175,7 @@ ImageFiles FileFinder::FindRecorded(const Image& image, const Manifest::Image& r
   if (!found && !is_kernel) files.snapshot = open_snapshot();
   if (!record.snapshot.empty() || (is_kernel && found)) return files;
 
-  const Words in_place = locator_.AtPath(name);
+  const Words in_place = image.locator->AtPath(name);
   const auto is_other = [&](const ElfObject& file) { return file.build_id() != record.build_id; };
   const bool used_in_place = files.code && std::ranges::count(in_place, files.code->path()) != 0;
   if (record.path.empty() || (!used_in_place && FirstThat(in_place, is_other))) {
@@ -166,42 +205,46 @@ std::unique_ptr<ElfObject> FileFinder::FindCode(const Image& image, const Manife
   }
   Words paths;
   if (!record.path.empty()) {
-    paths = locator_.AtPath(record.path);
-    Append(paths, locator_.ByName(record.path));
+    paths = image.locator->AtPath(record.path);
+    Append(paths, image.locator->ByName(record.path));
   }
-  Append(paths, locator_.ByName(image.name));
+  Append(paths, image.locator->ByName(image.name));
   if (const auto& manifest = image.session->manifest();
       manifest && image.recorded.kind == Kind::kKernel) {
     const std::string module = image.recorded.name.substr(0, image.recorded.name.find('@'));
     for (const Manifest::Run& run : manifest->runs) {
-      Append(paths, locator_.InstalledModules(run.kernel_release, module));
-      Append(paths,
-             locator_.AtPath(fmt::format("{}/boot/{}-{}", kDebugRoot, module, run.kernel_release)));
+      Append(paths, image.locator->InstalledModules(run.kernel_release, module));
+      Append(paths, image.locator->AtPath(
+                        fmt::format("{}/boot/{}-{}", kDebugRoot, module, run.kernel_release)));
     }
   }
-  Append(paths, FilesByBuildId(record.build_id, "", locator_));
+  Append(paths, FilesByBuildId(record.build_id, "", *image.locator));
   return FirstThat(paths, [&](const ElfObject& file) {
     return file.build_id() == record.build_id && file.has_code();
   });
 }
 
-std::unique_ptr<ElfObject> FileFinder::FindDebugFile(const std::string& name,
+std::unique_ptr<ElfObject> FileFinder::FindDebugFile(const Locator& locator,
+                                                     const std::string& name,
                                                      const std::string& build_id,
                                                      const ElfObject* code) {
   if (code != nullptr && code->has_debug_info()) return nullptr;
   const auto link = code != nullptr ? code->debug_link() : std::nullopt;
-  Words paths = FilesByBuildId(build_id, ".debug", locator_);
+  Words paths = FilesByBuildId(build_id, ".debug", locator);
   const std::string base = link ? link->name : std::string(BaseName(name)) + ".debug";
-  Append(paths, DebugFilesBeside(name, base, locator_));
+  Append(paths, DebugFilesBeside(name, base, locator));
   if (code != nullptr) {
-    Append(paths, DebugFilesBeside(locator_.WithoutPrefix(code->path()), base, locator_));
+    Append(paths, DebugFilesBeside(locator.WithoutPrefix(code->path()), base, locator));
   }
-  Append(paths, locator_.ByName(base));
-  std::unique_ptr<ElfObject> debug = FirstThat(paths, [&](const ElfObject& file) {
-    if (code != nullptr && RealPath(file.path()) == RealPath(code->path())) return false;
-    if (!build_id.empty() && !file.build_id().empty()) return file.build_id() == build_id;
-    return link && file.Crc() == link->crc;
-  });
+  Append(paths, locator.ByName(base));
+  std::unique_ptr<ElfObject> debug = FirstThat(
+      paths,
+      [&](const ElfObject& file) {
+        if (code != nullptr && RealPath(file.path()) == RealPath(code->path())) return false;
+        if (!build_id.empty() && !file.build_id().empty()) return file.build_id() == build_id;
+        return link && file.Crc() == link->crc;
+      },
+      &locator);
   if (debug || (code != nullptr && !wants_source_ && HasSymbols(*code))) return debug;
   return Fetch(Debuginfod::Kind::kDebugInfo, build_id);
 }
@@ -258,7 +301,7 @@ void FileFinder::CheckTime(const Image& image, const ElfObject& code) {
 }
 
 void FileFinder::WarnOfAbsence(const Image& image, const std::string& name) {
-  const std::string path = locator_.archive() + name;
+  const std::string path = image.locator->archive() + name;
   if (image.file.status == Status::kUnreadable) {
     Warn(path + " could not be read.");
   } else if (image.file.status == Status::kAmbiguous && image.record == nullptr) {

@@ -28,16 +28,17 @@ std::string BuildIdPath(const std::string& build_id);
 class FileFinder {
  public:
   // Without `wants_source`, nothing is fetched or unpacked that would add only lines or code.
-  FileFinder(const Locator& locator, bool wants_source, const Feedback& feedback);
+  FileFinder(bool wants_source, const Feedback& feedback);
 
   ImageFiles Find(const Image& image);
 
  private:
   ImageFiles FindByName(const Image& image);
+  ImageFiles FindInGuest(const Image& image);
   ImageFiles FindRecorded(const Image& image, const Manifest::Image& record);
   std::unique_ptr<ElfObject> FindCode(const Image& image, const Manifest::Image& record);
-  std::unique_ptr<ElfObject> FindDebugFile(const std::string& name, const std::string& build_id,
-                                           const ElfObject* code);
+  std::unique_ptr<ElfObject> FindDebugFile(const Locator& locator, const std::string& name,
+                                           const std::string& build_id, const ElfObject* code);
   std::unique_ptr<ElfObject> Fetch(Debuginfod::Kind kind, const std::string& build_id);
   std::unique_ptr<ElfObject> OpenOrWarn(const std::string& path);
   std::unique_ptr<ElfObject> OpenKallsyms(const std::string& path);
@@ -45,7 +46,6 @@ class FileFinder {
   void WarnOfAbsence(const Image& image, const std::string& name);
   void Warn(const std::string& text);
 
-  const Locator& locator_;
   bool wants_source_;
   const Feedback& feedback_;
   Debuginfod debuginfod_;

@@ -6,11 +6,10 @@
 
 namespace op::report {
 
-Symbolizer::Symbolizer(const Locator& locator, const SymbolizerOptions& options,
-                       const Feedback& feedback)
+Symbolizer::Symbolizer(const SymbolizerOptions& options, const Feedback& feedback)
     : options_(options),
       feedback_(feedback),
-      finder_(locator, options.with_lines || options.with_code, feedback) {}
+      finder_(options.with_lines || options.with_code, feedback) {}
 
 std::shared_ptr<Binary> Symbolizer::Open(const Image& image) {
   const ImageName& region = image.recorded;

@@ -30,7 +30,7 @@ struct SymbolizerOptions {
 // large: the caller holds each for as long as it needs it.
 class Symbolizer {
  public:
-  Symbolizer(const Locator& locator, const SymbolizerOptions& options, const Feedback& feedback);
+  Symbolizer(const SymbolizerOptions& options, const Feedback& feedback);
 
   // Never fails: an image that cannot be found has no symbols.
   std::shared_ptr<Binary> Open(const Image& image);

@@ -196,7 +196,8 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
   }
   series.application = frame.application;
   series.image = frame.location.image;
-  series.layer = sample.pid == 0 && sample.mode != Mode::kUser ? Layer::kIdle : frame.layer;
+  // In a module or in Xen, the idle task is doing the work of an interrupt.
+  series.layer = sample.pid == 0 && frame.layer == Layer::kKernel ? Layer::kIdle : frame.layer;
   batch_.Add(series, frame.location.offset, sample.weight, stack_, HostTaskOf(sample));
 }
 

@@ -4,6 +4,10 @@ check_PROGRAMS += bin/make-samples
 bin_make_samples_SOURCES = tests/opreport/make_samples.cc
 bin_make_samples_LDADD = $(LIBOP)
 
+check_PROGRAMS += bin/replay-samples
+bin_replay_samples_SOURCES = tests/opreport/replay_samples.cc
+bin_replay_samples_LDADD = $(LIBRECORDER)
+
 if HAVE_GTEST
 check_PROGRAMS += bin/opreport_test
 TESTS += bin/opreport_test

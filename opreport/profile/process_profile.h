@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "opreport/profile/events.h"
+
+namespace op::report {
+
+// The samples of one event that were taken while one process ran.
+struct ProcessRow {
+  Domain domain;
+  SampledEvent event;
+  std::int64_t pid = TaskKey::kUnknown;
+  std::string command;
+  std::optional<Domain> serves;
+  std::uint64_t samples = 0;
+  std::uint64_t samples_in_apps = 0;
+};
+
+// By domain, then by event, then falling. What the session does not tell apart is one row for each
+// domain, with no pid, so the totals are those of the sample files.
+std::vector<ProcessRow> BuildProcessProfile(const Selection& selection);
+
+}  // namespace op::report

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/render/tables.h"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "opreport/select/losses.h"
+
+namespace op::report {
+namespace {
+
+// "label" tells apart the guests that have had one id. People see that in the id itself.
+void EndWithLabel(Table& table, const std::vector<std::string>& labels, TableFormat format) {
+  if (format == TableFormat::kText) return;
+  table.columns.emplace_back("label");
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    table.rows[row].push_back(Cell::Text(labels[row]));
+  }
+}
+
+// What the summary and the symbols have in common.
+class ImageRows {
+ public:
+  ImageRows(std::string name, const Columns& columns, const Counts& totals,
+            const std::vector<std::string>& more_columns)
+      : columns_(columns), totals_(totals), table_{std::move(name)} {
+    table_.columns = {"domain", "name",      "application", "image", "event", "samples", "percent",
+                      "count",  "unit_mask", "tgid",        "tid",   "cpu",   "label"};
+    table_.columns.insert(table_.columns.end(), more_columns.begin(), more_columns.end());
+    for (const Column& column : columns.all()) events_.insert(EventOf(column));
+  }
+
+  void Add(const Image& application, const Image& image, const Counts& counts,
+           const TableRow& more) {
+    for (std::size_t index = 0; index < counts.size(); ++index) {
+      if (counts[index] == 0) continue;
+      const Column& column = columns_.all()[index];
+      TableRow& row = table_.rows.emplace_back(RowOf(
+          image.domain,
+          {Cell::Text(application.name), Cell::Text(image.name),
+           Cell::Text(EventOf(column).LabelAmong(events_)), Cell::Number(counts[index]),
+           ShareCell(counts[index], totals_[index]), Cell::Number(column.count),
+           Cell::Number(column.unit_mask), Cell::Number(column.tgid), Cell::Number(column.tid),
+           Cell::Number(column.cpu), Cell::Text(image.domain.label)}));
+      row.insert(row.end(), more.begin(), more.end());
+    }
+  }
+
+  Table Finish() && { return std::move(table_); }
+
+ private:
+  static SampledEvent EventOf(const Column& column) {
+    return {column.event, column.unit_mask, column.count};
+  }
+
+  const Columns& columns_;
+  const Counts& totals_;
+  std::set<SampledEvent> events_;
+  Table table_;
+};
+
+Cell PidCell(const ProcessRow& row) {
+  if (row.pid == TaskKey::kSeveral) return Cell().ShownAs("several");
+  return row.pid == TaskKey::kUnknown ? Cell() : Cell::Number(row.pid);
+}
+
+Cell CommandCell(const ProcessRow& row) {
+  if (!row.command.empty()) return Cell::Text(row.command);
+  return Cell::Text(row.pid == TaskKey::kSeveral ? "(others)" : "(unknown)");
+}
+
+class LedgerRows {
+ public:
+  void Add(const Domain& domain, const Ledger::Account& account) {
+    Begin(domain, account.source);
+    Add("received", "", account.received);
+    Add("stored", "", account.stored);
+    for (const auto& [outcome, causes] :
+         {std::pair("filtered", &account.filtered), std::pair("lost", &account.lost)}) {
+      if (causes->empty()) Add(outcome, "", Amount());
+      for (const auto& [cause, amount] : *causes) Add(outcome, cause, amount);
+    }
+    for (const auto& [what, times] : account.incidents) {
+      Add("incident", what, {Cell(), Cell(), Cell::Number(times)});
+    }
+  }
+
+  // OProfile's counters cover all domains at once, and need not balance.
+  void Add(const Session& session, std::uint64_t stored) {
+    Domain all = Domain::Labelled("all");
+    if (session.Guests().empty()) all = session.owner();
+    Begin(all, "oprofile");
+    const DriverCounters counters = ReadDriverCounters(session.paths());
+    const auto add = [&](const char* outcome, const std::string& cause, const Cell& samples) {
+      Add(outcome, cause, {samples, samples, Cell()});
+    };
+    add("received", "", counters.received ? Cell::Number(*counters.received) : Cell::NotMeasured());
+    add("stored", "", Cell::Number(stored));
+    add("filtered", "", Cell::NotMeasured());
+    if (counters.lost.empty()) add("lost", "", Cell::NotMeasured());
+    for (const auto& [cause, samples] : counters.lost) add("lost", cause, Cell::Number(samples));
+    for (const std::string& event : counters.throttled) {
+      Add("incident", "throttled " + event, {Cell(), Cell(), Cell::NotMeasured()});
+    }
+  }
+
+  Table Finish(TableFormat format) && {
+    EndWithLabel(table_, labels_, format);
+    return std::move(table_);
+  }
+
+ private:
+  void Begin(const Domain& domain, const std::string& source) {
+    start_ = RowOf(domain, {Cell::Text(source)});
+    label_ = domain.label;
+  }
+  void Add(const char* outcome, const std::string& cause, const Amount& amount) {
+    Add(outcome, cause, {Cell::Number(amount.samples), Cell::Number(amount.observations), Cell()});
+  }
+  void Add(const char* outcome, const std::string& cause, const TableRow& figures) {
+    TableRow& row = table_.rows.emplace_back(start_);
+    row.insert(row.end(), {Cell::Text(outcome), cause.empty() ? Cell() : Cell::Text(cause)});
+    row.insert(row.end(), figures.begin(), figures.end());
+    labels_.push_back(label_);
+  }
+
+  Table table_{
+      "sample-stats",
+      {"domain", "name", "source", "outcome", "cause", "samples", "observations", "times"}};
+  TableRow start_;
+  std::string label_;
+  std::vector<std::string> labels_;
+};
+
+}  // namespace
+
+TableRow RowOf(const Domain& domain, const TableRow& rest) {
+  TableRow row = {Cell::Number(domain.id), Cell::Text(domain.name)};
+  if (const std::size_t suffix = domain.label.find('@'); domain.id && suffix != std::string::npos) {
+    row[0] = row[0].ShownAs(row[0].value() + domain.label.substr(suffix));
+  }
+  row.insert(row.end(), rest.begin(), rest.end());
+  return row;
+}
+
+Cell ShareCell(std::uint64_t count, std::uint64_t total) {
+  if (total == 0) return {};
+  const double percent = 100 * Share(count, total);
+  return Cell::Decimal(percent, 4).ShownAs(fmt::format("{:.1f}%", percent));
+}
+
+Table SummaryTable(const Summary& summary, const Columns& columns) {
+  ImageRows rows("summary", columns, summary.totals, {});
+  for (const Summary::Application& application : summary.applications) {
+    for (const Summary::Part& part : application.parts) {
+      rows.Add(*application.image, *part.image, part.counts, {});
+    }
+  }
+  return std::move(rows).Finish();
+}
+
+Table SymbolTableOf(const SymbolProfile& profile, const Columns& columns) {
+  ImageRows rows("symbols", columns, profile.totals, {"symbol", "address", "file", "line"});
+  for (const auto& [function, counts, hits] : profile.rows) {
+    TableRow more(4);
+    if (!function.is_remainder) {
+      more[0] = Cell::Text(function.name);
+      more[1] = Cell::Text(fmt::format("{:#x}", function.address));
+    }
+    if (function.line.file != nullptr) {
+      more[2] = Cell::Text(*function.line.file);
+      more[3] = Cell::Number(function.line.number);
+    }
+    rows.Add(*function.application, *function.image, counts, more);
+  }
+  return std::move(rows).Finish();
+}
+
+Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format) {
+  std::set<SampledEvent> events;
+  std::map<SampledEvent, std::uint64_t> totals;
+  for (const ProcessRow& row : rows) {
+    events.insert(row.event);
+    totals[row.event] += row.samples;
+  }
+  Table table{
+      "by-process",
+      {"domain", "name", "pid", "command", "event", "samples", "percent", "apps", "serves"}};
+  std::vector<std::string> labels;
+  for (const ProcessRow& row : rows) {
+    if (100 * Share(row.samples, totals[row.event]) < threshold) continue;
+    table.rows.push_back(RowOf(
+        row.domain,
+        {PidCell(row), CommandCell(row), Cell::Text(row.event.LabelAmong(events)),
+         Cell::Number(row.samples), ShareCell(row.samples, totals[row.event]),
+         Cell::Number(row.samples_in_apps), row.serves ? Cell::Text(row.serves->name) : Cell()}));
+    labels.push_back(row.domain.label);
+  }
+  EndWithLabel(table, labels, format);
+  return table;
+}
+
+Table LedgerTable(const Selection& selection, TableFormat format) {
+  const SessionSet& sessions = selection.session_set();
+  LedgerRows rows;
+  for (const Session& session : sessions.all()) {
+    const std::optional<Ledger>& ledger = session.ledger();
+    if (!ledger) {
+      std::uint64_t stored = 0;
+      for (const SelectedFile& file : selection.files()) {
+        if (file.session == &session) stored += file.Total();
+      }
+      rows.Add(session, stored);
+      continue;
+    }
+    std::multimap<Domain, const Ledger::Account*> accounts;
+    for (const Ledger::Account& account : ledger->accounts) {
+      accounts.emplace(sessions.DomainCalled(session, account.domain), &account);
+    }
+    for (const auto& [domain, account] : accounts) {
+      if (sessions.Wants(domain)) rows.Add(domain, *account);
+    }
+  }
+  return std::move(rows).Finish(format);
+}
+
+}  // namespace op::report

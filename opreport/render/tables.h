@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libop/table/table.h"
+#include "opreport/profile/process_profile.h"
+#include "opreport/profile/summary.h"
+#include "opreport/profile/symbol_profile.h"
+
+namespace op::report {
+
+// A report as rows, for any TableFormat. docs/domains.md lists the fields, which only ever grow at
+// the end.
+struct Table {
+  std::string name;
+  std::vector<std::string> columns;
+  std::vector<TableRow> rows;
+};
+
+// The first two cells of every row: "domain" and "name".
+TableRow RowOf(const Domain& domain, const TableRow& rest);
+// With a percent sign in text.
+Cell ShareCell(std::uint64_t count, std::uint64_t total);
+
+// A row for each of the columns of OProfile's tables.
+Table SummaryTable(const Summary& summary, const Columns& columns);
+Table SymbolTableOf(const SymbolProfile& profile, const Columns& columns);
+
+// Leaves out the rows under `threshold` percent of their event.
+Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format);
+
+// The ledger, or as much of one as OProfile's counters give.
+Table LedgerTable(const Selection& selection, TableFormat format);
+
+}  // namespace op::report

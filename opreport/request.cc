@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/request.h"
+
+#include <algorithm>
+
+#include "libop/base/text.h"
+
+namespace op::report {
+namespace {
+
+constexpr std::string_view kComparison = "a differential profile";
+
+void Clash(bool both, std::string_view one, std::string_view other) {
+  if (both) throw Error(fmt::format("{} cannot go with {}", one, other), "leave one out");
+}
+
+std::int64_t ParseInterval(std::string_view text) {
+  constexpr std::string_view kUnits = "smhd";
+  constexpr std::int64_t kSeconds[] = {1, 60, 3600, 86400};
+  const std::size_t unit = text.empty() ? std::string_view::npos : kUnits.find(text.back());
+  const auto count = ParseNumber<std::uint32_t>(text.substr(0, text.size() - 1));
+  if (unit == std::string_view::npos || !count || *count == 0) {
+    throw Error(fmt::format("\"{}\" is no interval of whole seconds", text),
+                "give a number and a unit, as in 10s, 5m, 1h or 1d");
+  }
+  return *count * kSeconds[unit];
+}
+
+std::vector<Option> OptionsOf(Request& request, SelectOptions& select) {
+  const auto set_sort = [&request](std::string_view list) {
+    request.sort.clear();
+    for (const std::string& key : SplitCommaList(list)) request.sort.push_back(ParseSortKey(key));
+  };
+  TextOptions& text = request.text;
+  return {
+      {"symbols", 'l', nullptr, "a row for each symbol", SetFlag(request.symbols)},
+      {"details", 'd', nullptr, "a row for each address in each symbol", SetFlag(request.details)},
+      {"callgraph", 'c', nullptr, "each symbol's callers and callees", SetFlag(request.call_graph)},
+      {"by-domain", '\0', nullptr, "a row for each domain, with its samples by layer",
+       SetFlag(request.by_domain)},
+      {"interval", '\0', "DURATION", "split --by-domain over time: 10s, 5m, 1h",
+       [&request](std::string_view value) { request.interval = ParseInterval(value); }},
+      {"by-process", '\0', nullptr, "a row for each process of each domain",
+       SetFlag(request.by_process)},
+      {"sample-stats", '\0', nullptr, "how many samples were received, stored, filtered and lost",
+       SetFlag(request.sample_stats)},
+      {"format", '\0', "text|csv|json", "for people, or for programs",
+       [&request](std::string_view name) { request.format = ParseTableFormat(name); }},
+      {"xml", 'X', nullptr, "write XML", SetFlag(request.xml)},
+      {"debug-info", 'g', nullptr, "add source files and lines", SetFlag(text.lines)},
+      {"show-address", 'w', nullptr, "add each symbol's address", SetFlag(text.addresses)},
+      {"accumulated", 'a', nullptr, "add running totals", SetFlag(text.accumulated)},
+      {"long-filenames", 'f', nullptr, "show whole paths", SetFlag(text.whole_paths)},
+      {"no-header", 'n', nullptr, "print only the rows",
+       [&text](std::string_view) { text.headings = false; }},
+      {"global-percent", '%', nullptr, "give nested rows their share of all samples",
+       SetFlag(text.global_percent)},
+      {"sort", 's', "sample,image,app-name,symbol,debug,vma", "the order of symbols", set_sort},
+      {"reverse-sort", 'r', nullptr, "reverse the order", SetFlag(request.reversed)},
+      ThresholdOption(request.threshold),
+      MergeOption(request.merge),
+      ExcludeDependentOption(select),
+      IncludeSymbolsOption(request.filter),
+      ExcludeSymbolsOption(request.filter),
+      DemangleOption(request.demangling),
+      {"output-file", 'o', "FILE", "write the report there", SetText(request.output_file)},
+  };
+}
+
+void RefuseContradictions(const Request& request, bool compares, bool excludes_dependent) {
+  const TextOptions& text = request.text;
+  const auto needs_symbols = [&](bool given, std::string_view what) {
+    if (given && !request.symbols) throw Error(fmt::format("{} needs symbols", what), "add -l");
+  };
+  needs_symbols(compares && !request.by_domain, kComparison);
+  needs_symbols(text.addresses, "--show-address");
+  needs_symbols(text.lines, "--debug-info");
+  needs_symbols(text.accumulated, "--accumulated");
+  needs_symbols(!request.filter.include.empty(), "--include-symbols");
+  needs_symbols(!request.filter.exclude.empty(), "--exclude-symbols");
+  needs_symbols(!request.xml && std::ranges::count(request.sort, SortKey::kAddress) != 0,
+                "--sort=vma");
+  Clash(request.call_graph && request.details, "--callgraph", "--details");
+  Clash(compares && request.call_graph, kComparison, "--callgraph");
+  Clash(compares && request.details, kComparison, "--details");
+  Clash(compares && request.xml, kComparison, "--xml");
+  Clash(request.xml && text.accumulated, "--xml", "--accumulated");
+  Clash(request.xml && text.global_percent, "--xml", "--global-percent");
+  Clash(text.global_percent && request.symbols && !request.details && !request.call_graph,
+        "--global-percent", "a plain list of symbols, which has no nested rows");
+  Clash(excludes_dependent && ParseMerge(request.merge).library &&
+            std::ranges::count(request.merge, "all") == 0,
+        "--merge=lib", "--exclude-dependent");
+}
+
+void CheckOverview(const Request& request, Tool& tool) {
+  const std::string_view name = request.by_domain    ? "--by-domain"
+                                : request.by_process ? "--by-process"
+                                                     : "--sample-stats";
+  const bool compares = tool.specs().size() == 2;
+  Clash(request.by_domain && request.by_process, name, "--by-process");
+  Clash(request.sample_stats && (request.by_domain || request.by_process), name, "--sample-stats");
+  Clash(request.symbols, name, "symbols");
+  Clash(request.xml, name, "--xml");
+  Clash(!request.sort.empty() || request.reversed, name, "another order");
+  Clash(!request.merge.empty(), name, "--merge");
+  Clash(request.threshold != 0 && !request.by_process, name, "--threshold");
+  Clash(compares && !request.by_domain, name, kComparison);
+  Clash(compares && request.interval != 0, "--interval", kComparison);
+  // Their side files know nothing of images, threads and CPUs.
+  const ProfileSpec& spec = tool.specs().front();
+  Clash((!request.by_domain || request.interval != 0) &&
+            (spec.narrows() || tool.select_options().exclude_dependent),
+        request.by_domain ? "--interval" : name, "a choice of images, threads or CPUs");
+  Clash(request.sample_stats &&
+            !(spec.events.empty() && spec.counts.empty() && spec.unit_masks.empty()),
+        name, "a choice of events");
+}
+
+void CheckFormat(const Request& request, bool compares) {
+  constexpr std::string_view kFormat = "--format";
+  Clash(request.xml, kFormat, "--xml");
+  Clash(request.call_graph, kFormat, "--callgraph");
+  Clash(request.details, kFormat, "--details");
+  Clash(request.text.accumulated, kFormat, "--accumulated");
+  Clash(compares && !request.by_domain, kFormat, "a differential profile of symbols");
+}
+
+}  // namespace
+
+std::optional<Request> ParseRequest(Tool& tool) {
+  Request request;
+  if (!tool.Parse(OptionsOf(request, tool.select_options()))) return std::nullopt;
+  request.symbols |= request.details || request.call_graph;
+  request.text.addresses |= request.details;
+  const bool compares = tool.specs().size() == 2;
+  if (request.interval != 0 && !request.by_domain) {
+    throw Error("--interval splits the table of domains", "add --by-domain");
+  }
+  if (request.is_overview()) CheckOverview(request, tool);
+  if (request.format != TableFormat::kText) CheckFormat(request, compares);
+  RefuseContradictions(request, compares, tool.select_options().exclude_dependent);
+  if (request.xml && !request.sort.empty()) {
+    tool.feedback().notify("warning: --sort has no effect on --xml");
+  }
+  return request;
+}
+
+}  // namespace op::report

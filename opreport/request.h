@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "libop/table/table.h"
+#include "opreport/profile/order.h"
+#include "opreport/render/text.h"
+#include "opreport/tool.h"
+
+namespace op::report {
+
+// What opreport's command line asks for.
+struct Request {
+  bool symbols = false;
+  bool details = false;
+  bool call_graph = false;
+  bool xml = false;
+  bool by_domain = false;
+  bool by_process = false;
+  bool sample_stats = false;
+  std::int64_t interval = 0;  // seconds; 0 for the whole session
+  TableFormat format = TableFormat::kText;
+  bool reversed = false;
+  double threshold = 0;
+  std::string output_file;
+  std::vector<SortKey> sort;
+  Words merge;
+  SymbolFilter filter;
+  Demangling demangling = Demangling::kNormal;
+  TextOptions text;
+
+  // These count no images, and have no need of them.
+  bool is_overview() const { return by_domain || by_process || sample_stats; }
+};
+
+// Nothing if it has answered --help or the like. Throws Error for options that contradict each
+// other or the profile specification.
+std::optional<Request> ParseRequest(Tool& tool);
+
+}  // namespace op::report

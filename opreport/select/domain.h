@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "libop/format/sample_path.h"
+#include "libop/session/manifest.h"
+#include "libop/session/timeline.h"
+
+namespace op::report {
+
+// The host or a guest, as reports name it.
+struct Domain {
+  static constexpr std::string_view kHostLabel = "host";
+
+  static Domain Of(const Manifest::Domain& guest);
+  // All that is known from its label alone.
+  static Domain Labelled(std::string_view label);
+
+  // By name, id, label or UUID.
+  bool IsCalled(std::string_view word) const;
+  std::strong_ordering operator<=>(const Domain& other) const;
+  bool operator==(const Domain& other) const { return std::is_eq(*this <=> other); }
+
+  std::optional<std::uint32_t> id = 0;  // nothing for a joined session that does not say
+  std::string label{kHostLabel};        // as in the ledger: "domain3", "domain3@2"
+  std::string name{kHostLabel};
+  std::string uuid;
+  std::string type;
+};
+
+// One of the rows that Xenoprof gave a guest: domain3-apps, /boot/domain3-kernel and the like.
+struct GuestRow {
+  std::string label;
+  std::string_view part;  // "apps", "kernel-unknown"
+  Layer layer = Layer::kApps;
+};
+
+// `record` is what the manifest says of the image, if anything.
+std::optional<GuestRow> ParseGuestRow(const ImageName& image, const Manifest::Image* record);
+
+}  // namespace op::report

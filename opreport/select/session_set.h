@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <deque>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opreport/select/session.h"
+
+namespace op::report {
+
+// When a guest's own sample tree is read.
+enum class GuestDetail : std::uint8_t {
+  kNever,
+  kWhereNamed,  // by domain:, in place of that guest's rows in the host's tree
+  kAlways,      // beside those rows, so that its samples are selected twice
+};
+
+struct SelectOptions {
+  std::string session_dir;
+  Words image_paths;
+  std::string root;
+  std::vector<std::pair<std::string, std::string>> domain_roots;  // a guest, and a folder
+  GuestDetail guest_detail = GuestDetail::kWhereNamed;
+  bool exclude_dependent = false;
+  bool with_arcs = false;     // call-graph files too
+  bool may_be_empty = false;  // for a report that needs no samples
+};
+
+// The sessions that a specification names, in all of its archives, and the guests' own within them.
+class SessionSet {
+ public:
+  // Names lost samples. Throws Error if there are no samples, or a domain is unknown.
+  SessionSet(const ProfileSpec& spec, const SelectOptions& options, const Feedback& feedback);
+  SessionSet(const SessionSet&) = delete;
+  SessionSet& operator=(const SessionSet&) = delete;
+
+  const std::deque<Session>& all() const { return sessions_; }
+  // Whether they were recorded in, or stand for, different domains.
+  bool is_joined() const;
+  // Of the first archive, or of this machine.
+  const Locator& locator() const { return locators_.front(); }
+  const SessionDirPaths& session_dir() const { return session_dirs_.front(); }
+
+  // The domain that one of them means by a label, or whose code an image is.
+  Domain DomainCalled(const Session& session, std::string_view label) const;
+  Domain DomainOf(const Session& session, const ImageName& image) const;
+  // By domain:.
+  bool Wants(const Domain& domain) const;
+  // Whether that session's samples of that domain count, or are left to the guest's own session.
+  bool Takes(const Session& session, const Domain& domain) const;
+
+  // For an error's remedy.
+  std::string Describe() const;
+
+ private:
+  void OpenArchive(const std::string& archive, const ProfileSpec& spec,
+                   const SelectOptions& options);
+  void OpenGuest(const Session& host, const Domain& guest, const SelectOptions& options);
+  void RequireSamples(const SelectOptions& options) const;
+  std::set<Domain> KnownDomains() const;
+  void CheckNames(const SelectOptions& options) const;
+  void WarnIfApartInTime() const;
+
+  const Feedback& feedback_;
+  Words wanted_;
+  std::deque<Locator> locators_;
+  std::vector<SessionDirPaths> session_dirs_;
+  std::deque<Session> sessions_;
+  std::set<std::pair<const Session*, std::string>> replaced_;  // by the guest's label
+};
+
+// "a, b, c", "a, b and 40 more", or "none".
+std::string Listing(const Words& items);
+
+}  // namespace op::report
