@@ -77,31 +77,45 @@ void KvmMeter::Follow(bool is_start) {
   next_look_ = Clock::now() + kLookInterval;
 }
 
+// A VMM has many other threads, which are left alone once all its vCPUs are found.
 void KvmMeter::FindVcpus(Watched& watched, bool is_start) {
-  const fs::path threads = tracker_.FolderOf(watched.guest.id) / "task";
-  for (const std::uint32_t tid : TasksIn(threads)) {
-    const fs::path thread = threads / std::to_string(tid);
-    if (watched.vcpus.contains(tid) || !IsVcpu(thread)) continue;
-    const std::optional<Times> times = ReadTimes(thread);
-    if (!times && !ReadTaskStat(thread)) continue;
-    if (!times || times->running == 0) {
-      throw Error("this kernel does not show its threads' times",
-                  "use one with CONFIG_SCHED_INFO; before Linux 5.14, without nodelayacct");
+  const fs::path folder = tracker_.FolderOf(watched.guest.id) / "task";
+  const bool has_all = !watched.vcpus.empty() && watched.vcpus.size() >= watched.guest.vcpus;
+  const std::vector<std::uint32_t> threads = TasksIn(folder);
+  std::set<std::uint32_t> others;
+  for (const std::uint32_t tid : threads) {
+    if (watched.vcpus.contains(tid)) continue;
+    if (!(has_all && watched.others.contains(tid)) && IsVcpu(folder / std::to_string(tid))) {
+      AddVcpu(watched, tid, is_start);
+    } else if (watched.threads.contains(tid)) {
+      others.insert(tid);
     }
-    Vcpu vcpu{.taken = *times, .latest = *times};
-    vcpu.counts_taken.resize(events_.size());
-    try {
-      const PerfTarget target{.threads = {tid}, .with_children = false, .only_in_guests = true};
-      vcpu.counters.emplace(events_, target, std::vector<std::uint32_t>()).Start();
-    } catch (const SystemError& error) {
-      if (error.cause() == ESRCH) continue;
-      if (is_start) throw;
-      notify_(fmt::format("Domain {} is not counted: {}.", watched.guest.id, error.Describe()));
-    }
-    watched.vcpus.emplace(tid, std::move(vcpu));
   }
+  watched.threads = {threads.begin(), threads.end()};
+  watched.others = std::move(others);
   watched.guest.vcpus =
       std::max(watched.guest.vcpus, static_cast<std::uint32_t>(watched.vcpus.size()));
+}
+
+void KvmMeter::AddVcpu(Watched& watched, std::uint32_t tid, bool is_start) {
+  const fs::path thread = tracker_.FolderOf(watched.guest.id) / "task" / std::to_string(tid);
+  const std::optional<Times> times = ReadTimes(thread);
+  if (!times && !ReadTaskStat(thread)) return;
+  if (!times || times->running == 0) {
+    throw Error("this kernel does not show its threads' times",
+                "use one with CONFIG_SCHED_INFO; before Linux 5.14, without nodelayacct");
+  }
+  Vcpu vcpu{.taken = *times, .latest = *times};
+  vcpu.counts_taken.resize(events_.size());
+  try {
+    const PerfTarget target{.threads = {tid}, .with_children = false, .only_in_guests = true};
+    vcpu.counters.emplace(events_, target, std::vector<std::uint32_t>()).Start();
+  } catch (const SystemError& error) {
+    if (error.cause() == ESRCH) return;
+    if (is_start) throw;
+    notify_(fmt::format("Domain {} is not counted: {}.", watched.guest.id, error.Describe()));
+  }
+  watched.vcpus.emplace(tid, std::move(vcpu));
 }
 
 void KvmMeter::ReadVcpus(Watched& watched) const {

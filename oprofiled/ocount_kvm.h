@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "oprofiled/ocount_domains.h"
 #include "oprofiled/source/kvm/vmm.h"
@@ -39,11 +40,14 @@ class KvmMeter final : public DomainMeter {
   struct Watched {
     Guest guest;
     std::map<std::uint32_t, Vcpu> vcpus;  // by thread
+    std::set<std::uint32_t> threads;  // all that it had at the last look
+    std::set<std::uint32_t> others;   // found to be no vCPU, at a look that was not their first
   };
 
   static std::optional<Times> ReadTimes(const fs::path& thread);
   void Follow(bool is_start);
   void FindVcpus(Watched& watched, bool is_start);
+  void AddVcpu(Watched& watched, std::uint32_t tid, bool is_start);
   void ReadVcpus(Watched& watched) const;
   DomainUsage TakeFrom(Watched& watched);
 

@@ -11,16 +11,18 @@
 #include "oprofiled/ocount_kvm.h"
 #include "oprofiled/ocount_report.h"
 #include "oprofiled/ocount_xen.h"
-#include "oprofiled/operf_options.h"
+#include "oprofiled/plan.h"
 
 namespace op {
 namespace {
 
 constexpr const char* kTimesAlone = "ocount --domains gives the times without --events";
 
+void Ignore(const std::string& /*notice*/) {}
+
 // Under vpmu the counters stand still while an interrupt waits for dom0, so it needs few of them.
 void SuitPeriodsToVpmu(SourcePlan& plan, const Machine& machine, const EventCatalog& catalog) {
-  const double usual = catalog.Resolve({"cycles"}, 0, [](const std::string&) {}).front().count;
+  const double usual = catalog.Resolve({"cycles"}, 0, Ignore).front().count;
   const double rate = machine.cpu_mhz * 1e6 / usual * static_cast<double>(plan.events.size());
   const double factor = std::max(rate / kVpmuRate, 1.0);
   for (SourcePlan::Entry& entry : plan.events) {
@@ -41,7 +43,7 @@ SourcePlan PlanXenCounters(const Machine& machine, const std::vector<Event>& eve
     event.counts_cycles = false;  // the timer must not stand in for a count
   }
   try {
-    SourcePlan plan = PlanSourcesForTool(machine, request);
+    SourcePlan plan = PlanSources(machine, request, Ignore);
     plan.events.resize(events.size());
     for (std::size_t index = 0; index < events.size(); ++index)
       plan.events[index].event = events[index];
@@ -72,7 +74,6 @@ std::unique_ptr<DomainMeter> OpenXenMeter(const Machine& machine, MeterRequest r
     if (plan.xen_counters == XenCounters::kVpmu) {
       SuitPeriodsToVpmu(plan, machine, metering.catalog);
       config.stalling_mhz = machine.cpu_mhz;
-      config.counts_only_pv = plan.hvm_addresses_are_stale;
     }
     for (const SourcePlan::Entry& entry : plan.events) config.events.push_back(entry.event);
     sources = OpenSources(recording, notify);

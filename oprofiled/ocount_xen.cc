@@ -88,9 +88,11 @@ void SampleCounts::OnLoss(const Loss& loss) {
 }
 
 void SampleCounts::OnIncident(std::string_view what, std::uint32_t domain) {
-  ++incidents_[std::string(what)];
-  Tally* const tally = Find(domain);
-  if (tally != nullptr && what == "guest-not-sampled") tally->is_refused = true;
+  if (what != "guest-not-sampled") {
+    ++incidents_[std::string(what)];
+  } else if (Tally* const tally = Find(domain)) {
+    tally->is_refused = true;
+  }
 }
 
 std::vector<std::optional<Figure>> SampleCounts::Of(std::uint32_t id,
@@ -130,10 +132,6 @@ XenMeter::XenMeter(std::unique_ptr<Hypervisor> xen, Config config, Sources sourc
       sources_(std::move(sources)),
       counts_(config_.events),
       tracker_(*xen_, config_.guests, notify) {}
-
-XenMeter::~XenMeter() {
-  for (const auto& source : sources_) source->Stop();
-}
 
 void XenMeter::Start() {
   for (const auto& source : sources_) source->Start(counts_);
@@ -196,9 +194,7 @@ DomainUsage XenMeter::TakeFrom(Watched& watched) const {
   const std::uint64_t running = watched.taken ? Advance(*watched.taken, watched.latest) : 0;
   DomainUsage usage{guest.id, guest.name, guest.vcpus, running};
   usage.waiting = std::exchange(watched.waiting, {}).Result(running);
-  if (guest.type == "pv" || !config_.counts_only_pv)
-    usage.counts = counts_.Of(guest.id, guest.uuid);
-  usage.counts.resize(config_.events.size());
+  usage.counts = counts_.Of(guest.id, guest.uuid);
   return usage;
 }
 

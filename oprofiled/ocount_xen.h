@@ -82,7 +82,6 @@ class XenMeter final : public DomainMeter {
     GuestList guests;
     bool with_dom0 = false;
     std::vector<Event> events;
-    bool counts_only_pv = false;  // the sources cannot tell other guests apart
     // The clock rate, if the counters stand still for a time after each sample.
     std::optional<double> stalling_mhz;
     fs::path proc = "/proc";
@@ -90,7 +89,6 @@ class XenMeter final : public DomainMeter {
 
   // Throws Error if a listed guest does not exist.
   XenMeter(std::unique_ptr<Hypervisor> xen, Config config, Sources sources, const Notify& notify);
-  ~XenMeter() override;
 
   void Start() override;
   std::chrono::nanoseconds Step() override;

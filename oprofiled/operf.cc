@@ -10,6 +10,7 @@
 #include "oprofiled/operf_options.h"
 #include "oprofiled/operf_session.h"
 #include "oprofiled/operf_workload.h"
+#include "oprofiled/plan.h"
 #include "oprofiled/recorder.h"
 
 namespace op {
@@ -124,7 +125,7 @@ SourcePlan Plan(const Request& request, const Machine& machine) {
       .source = request.source};
   SourcePlan plan;
   if (request.is_whole_machine()) {
-    plan = PlanSourcesForTool(machine, wanted);
+    plan = PlanSources(machine, wanted, [](const std::string&) {});  // its notices come later
   } else {
     LimitToWhatIsAllowed(wanted.events, PrintNotice);
     wanted.xen.obstacle = WhyNoCounters(machine);

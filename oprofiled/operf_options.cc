@@ -9,7 +9,6 @@
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
-#include "oprofiled/plan.h"
 
 namespace op {
 namespace {
@@ -106,10 +105,6 @@ std::function<void(std::string_view)> AddTasks(std::vector<std::uint32_t>& tasks
 Option SourceOption(SourceChoice& source) {
   return {"source", '\0', "NAME", "auto, perf, poll, xenoprof, vpmu or kvm-exit",
           [&source](std::string_view name) { source = ParseSourceChoice(name); }};
-}
-
-SourcePlan PlanSourcesForTool(const Machine& machine, const SourceRequest& request) {
-  return PlanSources(machine, request, [](const std::string&) {});
 }
 
 std::string DescribeEncoding(const Event& event) {

@@ -10,7 +10,7 @@
 
 #include "libop/base/command_line.h"
 #include "libop/events/event.h"
-#include "libop/platform/source_choice.h"
+#include "libop/session/settings.h"
 
 namespace op {
 
@@ -28,9 +28,6 @@ std::function<void(std::string_view)> AddEvents(std::vector<std::string>& events
 std::function<void(std::string_view)> AddTasks(std::vector<std::uint32_t>& tasks);
 
 Option SourceOption(SourceChoice& source);
-// PlanSources, after what a killed profiler may have left in Xen is undone. Its notices are left
-// to the caller. Throws Error.
-SourcePlan PlanSourcesForTool(const Machine& machine, const SourceRequest& request);
 
 // For --verbose: "NAME: type 4, config 0x3c, ...".
 std::string DescribeEncoding(const Event& event);

@@ -52,7 +52,7 @@ class XenCounts : public ::testing::Test {
     source_ = static_cast<ReplaySource*>(sources.back().get());
     events_ = catalog_.Resolve(specs, 0, Ignore);
     meter_.emplace(std::move(xen),
-                   XenMeter::Config{ParseGuestList("all", ""), false, events_, false, stalling_mhz},
+                   XenMeter::Config{ParseGuestList("all", ""), false, events_, stalling_mhz},
                    std::move(sources), Ignore);
     meter_->Start();
     for (const std::uint32_t id : {1U, 2U}) {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/text.h"
 #include "oprofiled/source/kvm/vmm_memory.h"
 #include "oprofiled/source/perf/perf_source.h"
 
@@ -12,9 +13,11 @@ namespace {
 constexpr std::chrono::milliseconds kCheckInterval(500);
 // If guests have run for this many periods of the timer, and perf has seen none, it never will.
 constexpr double kPeriodsOfTrial = 200;
+// Their time is known only in ticks, of which a few prove nothing.
+constexpr double kSignificantSeconds = 0.2;
 
 std::string TitleOf(const Guest& guest) {
-  return fmt::format("Passive domain {} ({})", guest.id, guest.name);
+  return fmt::format("Passive domain {} ({})", guest.id, Printable(guest.name));
 }
 
 // Both of KVM's modules can be built in, so their presence says nothing.
@@ -168,7 +171,7 @@ void KvmSource::CheckRoute(SampleSink& sink) {
   if (watched_.empty()) tracker_.Scan();  // with no guest samples, nothing else would find one
   double seconds = 0;
   for (const auto& [pid, vmm] : tracker_.guests()) seconds += SecondsInGuest(pid, Watch(pid, sink));
-  if (seconds * config_.timer_hz < kPeriodsOfTrial) return;
+  if (seconds < kSignificantSeconds || seconds * config_.timer_hz < kPeriodsOfTrial) return;
   perf_->Drain(sink, Drained::kRoutinely);
   if (std::exchange(route_is_settled_, true)) return;
   std::optional<TimerExits> exits;
@@ -202,7 +205,6 @@ std::vector<std::string> KvmSource::Status() const {
 }
 
 std::vector<std::string> KvmSource::Warnings() const {
-  constexpr double kSignificantSeconds = 0.5;
   std::vector<std::string> lines = perf_->Warnings();
   for (const auto& [pid, watched] : watched_) {
     if (watched.samples != 0) continue;

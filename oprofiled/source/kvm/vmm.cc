@@ -86,8 +86,9 @@ VmmTracker::VmmTracker(GuestList list, const Notify& notify, fs::path proc)
     const std::optional<TaskStat> stat = ReadTaskStat(FolderOf(pid));
     if (!stat || (stat->threads == 1 && stat->guest_ticks == 0)) continue;
     // One that was started paused has vCPUs and no ticks. Other users see only the ticks.
+    if (stat->guest_ticks == 0 && CountVcpus(FolderOf(pid)) == 0) continue;
     std::optional<Vmm> vmm = Read(pid, *stat);
-    if (!vmm || (vmm->guest.vcpus == 0 && stat->guest_ticks == 0)) continue;
+    if (!vmm) continue;
     names[pid] = vmm->guest.name;
     File(std::move(*vmm));
   }

@@ -4,9 +4,16 @@
 
 load ../lab
 
-setup() { set_up_lab_test; }
+# Two guests are enough, and the HVM one is slow to boot.
+setup() {
+  [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
+  PV=$(boot_guest pv pv 2)
+  PVH=$(boot_guest pvh pvh 2)
+  FAULTS_BEFORE=$(triple_faults)
+  lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
+}
 teardown() {
-  [[ -z ${FAULTS_BEFORE:-} ]] || lab run 'xl vcpu-pin pv all all; xl vcpu-pin pvh all all'
+  [[ -z ${FAULTS_BEFORE:-} ]] || lab run 'for name in 0 pv pvh; do xl vcpu-pin $name all all; done'
   tear_down_lab_test
 }
 
@@ -16,26 +23,31 @@ figure() { jq ".rows[] | select(.name == \"$1\") | $2" <<<"$COUNTS"; }
 # own_time GUEST: what its last `split` printed.
 own_time() { lab run "tr -d '\r' </share/log/guest-$1.log | grep -E '^[0-9]+[.][0-9]{3}$' | tail -n 1"; }
 
+# check_work GUEST SECONDS
+check_work() {
+  wake "$1"
+  COUNTS=$(lab run "ocount --domains=all --format=json guest run $1 'split $2'; xl pause $1")
+  local own
+  own=$(own_time "$1")
+  echo "# $1: $(figure "$1" .running) s and $(figure "$1" .waiting) s waiting; by its own clock $own s"
+  between "$(figure "$1" ".running / $own")" 0.9 1.1
+}
+
 @test "running times agree with what two guests measure of their work, 2:1" {
-  # One at a time, as a guest takes the time that it is kept waiting for its task's own.
-  COUNTS=$(lab run "ocount --domains=all --format=json sh -c '
-    xl unpause pv; guest run pv \"split 16\"; xl pause pv
-    xl unpause pvh; guest run pvh \"split 8\"; xl pause pvh'")
-  local guest
-  for guest in pv pvh; do
-    echo "# $guest: $(figure $guest .running) s, by its own clock $(own_time $guest)"
-    between "$(figure $guest ".running / $(own_time $guest)")" 0.9 1.1
-  done
-  equals "$(figure hvm '[.domain, .vcpus, .running, .waiting] | @csv')" "\"$HVM,2,0,0\""
+  # Each has a CPU to itself, as a guest takes the time that it is kept waiting for its task's own.
+  lab run 'xl vcpu-pin 0 all 0; xl vcpu-pin pv all 1; xl vcpu-pin pvh all 1'
+  check_work pv 12
+  check_work pvh 6
   between "$(figure Domain-0 '.running / .seconds')" 0.001 1.5
 }
 
-@test "two busy guests on one CPU both wait, and one alone does not" {
+@test "two busy guests on one CPU both wait, and one that is alone or paused does not" {
   lab run 'xl vcpu-pin pv all 1; xl vcpu-pin pvh all 1'
   wake pv split
-  COUNTS=$(lab run 'ocount --domains=pv --source=poll --format=json sleep 4')
+  COUNTS=$(lab run 'ocount --domains=pv,pvh --source=poll --format=json sleep 4')
   echo "$COUNTS"
   between "$(figure pv '.waiting / .seconds')" 0 0.25
+  equals "$(figure pvh '[.domain, .vcpus, .running, .waiting] | @csv')" "\"$PVH,2,0,0\""
   wake pvh split
   COUNTS=$(lab run 'ocount --domains=pv,pvh --source=poll --format=json -i 3s:2')
   echo "$COUNTS"
@@ -53,7 +65,7 @@ with_interrupts() {
   lab run "$1 $UNTIL_DONE" >"$BATS_TEST_TMPDIR/out" &
   local job=$!
   lab run 'for try in $(seq 60); do [ -e /share/started ] || sleep 1; done'
-  lab nmi 600
+  lab nmi 400
   lab run 'touch /share/done'
   wait "$job"
 }
@@ -62,7 +74,7 @@ with_interrupts() {
   wake pv split
   wake pvh split
   local events=(cycles instructions READ_REQUEST_L3_CACHE L3_CACHE_MISSES) guest event
-  with_interrupts "ocount --domains=all,-hvm --source=xenoprof --format=json -e $(IFS=, && echo "${events[*]}")"
+  with_interrupts "ocount --domains=0,pv,pvh --source=xenoprof --format=json -e $(IFS=, && echo "${events[*]}")"
   COUNTS=$(cat "$BATS_TEST_TMPDIR/out")
   echo "$COUNTS"
   equals "$(jq '.rows | length' <<<"$COUNTS")" 3

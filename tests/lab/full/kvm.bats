@@ -5,12 +5,19 @@
 
 load ../lab
 
+# keep_hashing GUEST ALGORITHM: md5 is in the kernel, and md4 is a module.
+keep_hashing() {
+  lab run "kvm-guest run $1 'for name in \$(cat /modules/order); do insmod /modules/\$name.ko; done'
+           kvm-guest run $1 'kernel_hash $2 100000 &'"
+}
+
 setup_file() {
   [[ -z $(lab_obstacle) ]] || return 0
   export LAB_DIR=$BIN/../lab-kvm LAB_NATIVE=kvm LAB_CPUS=1 LAB_CPU_MODEL=EPYC,+svm,+npt
   lab up
-  MOVED=$(lab run 'kvm-guest boot moved vmlinuz -machine q35')
-  lab run "kvm-guest run moved 'dd if=/dev/urandom of=/dev/null bs=4M &'; kill -STOP $MOVED"
+  MOVED=$(lab run 'kvm-guest boot moved vmlinuz')
+  keep_hashing moved md5
+  lab run "kill -STOP $MOVED"
   PLAIN=$(lab run 'kvm-guest boot plain vmlinux')
   lab run "kvm-guest run plain 'dd if=/dev/zero of=/dev/null bs=4M &'; kill -STOP $PLAIN"
   export MOVED PLAIN
@@ -28,11 +35,10 @@ teardown() {
 START='opcontrol --start --no-vmlinux --timer-hz=250'
 
 check_hot_functions() {
-  contains "$(hottest "domain$MOVED-kernel")" chacha_
+  equals "$(hottest "domain$MOVED-kernel")" md5_transform
   [[ $(hottest "domain$PLAIN-kernel") == *@(clear_user|stos|read_zero)* ]]
   equals "$(samples " domain$MOVED-kernel +(.*clear_user|read_zero)")" 0
-  # A kernel draws a few random numbers of its own.
-  between "$(samples " domain$PLAIN-kernel +chacha_")" 0 3
+  equals "$(samples " domain$PLAIN-kernel +md5_")" 0
 }
 
 # check_route SOURCE: the samples add up to the time that the scheduler gave each guest.
@@ -41,7 +47,7 @@ check_route() {
   contains "$(lab run 'opcontrol --status')" "Source: $2"
   local counts guest running
   counts=$(lab run "ocount --domains=all --format=json sh -c 'kill -CONT $MOVED $PLAIN
-    until [ \$(opcontrol --status | grep -cE \"[)]: ([6-9][0-9]{2}|[0-9]{4,}) samples\") = 2 ]; do sleep 2; done
+    until [ \$(opcontrol --status | grep -cE \"[)]: ([4-9][0-9]{2}|[0-9]{4,}) samples\") = 2 ]; do sleep 2; done
     kill -STOP $MOVED $PLAIN'")
   lab run 'opcontrol --stop'
   report -l
@@ -64,7 +70,7 @@ check_route() {
            operf -d /tmp/once --timer-hz=250 --domains=moved --domain-images=/tmp/kallsyms sleep 4
            kill -STOP $MOVED $PLAIN; opcontrol --stop"
   report '--session-dir=/tmp/once -l'
-  contains "$(hottest "domain$MOVED-kernel")" chacha_
+  equals "$(hottest "domain$MOVED-kernel")" md5_transform
   equals "$(samples " domain$PLAIN-")" 0
   report ''
   between "$(samples " domain$PLAIN-kernel")" 50 1000000
@@ -90,15 +96,17 @@ check_route() {
   done
 }
 
-@test "a guest that comes and goes during a recording gets its rows and its symbols" {
+@test "a guest that comes and goes gets its rows, and symbols for a module above 4 GiB" {
   lab run "$START --passive-domains=all,-plain"
   local late
-  late=$(lab run 'kvm-guest boot late vmlinux')
-  lab run "kvm-guest run late 'dd if=/dev/urandom of=/dev/null bs=4M &'"
+  # A kernel takes a module's pages from its highest memory. Little of the rest is ever touched.
+  late=$(lab run 'echo 1 >/proc/sys/vm/overcommit_memory
+                  kvm-guest boot late vmlinux -machine q35 -m 2816')
+  keep_hashing late md4
   late_is_named() {
     lab run 'sleep 2; opcontrol --dump'
     report -l
-    [[ $(hottest "domain$late-kernel") == chacha_* ]]
+    (($(samples " md4_transform$") > 50))
   }
   eventually late_is_named
   lab run "kill -KILL $late; while opcontrol --status | grep -q '(late)'; do sleep 1; done"
