@@ -62,8 +62,12 @@ std::unique_ptr<ActiveDomains> InviteActiveGuests(const Recording& recording,
 // `xen` may be null in a guest that has the module.
 std::unique_ptr<OwnRings> OpenOwnRings(const Recording& recording, std::shared_ptr<Hypervisor> xen,
                                        PerfConfig& perf, const Notify& notify) {
-  OwnRings::Config config{XenEventsOf(recording.plan)};
-  if (recording.invitation) config.address_note = SystemPaths::XenClaims() / "xenoprof.rings";
+  OwnRings::Config config{.events = XenEventsOf(recording.plan),
+                          .callgraph_depth = recording.callgraph_depth};
+  if (recording.invitation) {
+    config.address_note = SystemPaths::XenClaims() / "xenoprof.rings";
+    config.callgraph_depth = recording.invitation->callgraph_depth;
+  }
   if (!recording.plan.uses_module) {
     return OwnRings::ThroughPrivcmd(xen ? std::move(xen) : LoadHypervisor(), std::move(config));
   }

@@ -2,13 +2,13 @@
 #include "oprofiled/daemon/check.h"
 
 #include <fstream>
-#include <functional>
 
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
 #include "libop/events/cpu_identity.h"
 #include "libop/platform/xen_counters.h"
+#include "oprofiled/source/kvm/kvm_source.h"
 #include "oprofiled/source/perf/cpus.h"
 #include "oprofiled/source/perf/perf_event.h"
 #include "oprofiled/source/xen/invitation.h"
@@ -72,6 +72,16 @@ std::string CheckXen(const Machine& machine) {
   }
   return fmt::format("version {}, {} {}", machine.xen_version,
                      machine.is_xen_pv ? "PV" : "PVH or HVM", machine.is_dom0 ? "dom0" : "guest");
+}
+
+std::string CheckKvm(const Machine& machine) {
+  if (machine.has_kvm) return "its guests can be profiled";
+  throw Error("so there are no KVM guests", "load kvm_intel, kvm_amd or kvm_hv");
+}
+
+std::string CheckKvmExits(const Machine& /*machine*/) {
+  KvmHost::OfThisMachine([](const std::string&) {}).open_exits();
+  return "for guests that perf gets no samples of";
 }
 
 std::size_t CountGuests(Hypervisor& xen) {
@@ -142,6 +152,8 @@ std::vector<std::string> CheckMachine(const Machine& machine) {
   check("Kernel symbols", CheckKernelSymbols);
   check("Module", CheckModule);
   check("Source perf", CheckPerf);
+  if (!machine.is_dom0) check("KVM", CheckKvm);
+  if (machine.has_kvm) check("Source kvm-exit", CheckKvmExits);
   check("Xen", CheckXen);
   if (machine.is_xen_guest()) check("Active domain", CheckInvitation);
   if (machine.is_dom0) {

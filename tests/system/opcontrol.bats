@@ -237,3 +237,10 @@ CPU buffer size: 4096"
   refused "no link that a user owns" --start --session-dir=mine
   equals "$(ls -A victim)" ""
 }
+
+@test "--check says what works and how to enable the rest, and changes nothing" {
+  run -0 opcontrol --check
+  contains "$output" "Source perf      yes"
+  equals "$(grep -cE '^.{17}(yes  .|no   .*; .)' <<<"$output")" "${#lines[@]}"
+  equals "$(find "$OPROFILE_ROOT" -name oprofile -o -name .oprofile 2>/dev/null)" ""
+}

@@ -3,6 +3,7 @@
 
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "libop/base/bytes.h"
@@ -13,8 +14,11 @@ namespace {
 
 using xenoprof::Op;
 
-// Xen raises no interrupt for a passive guest's ring, which for 32 vCPUs holds 253 samples each.
-constexpr long kDrainIntervalNs = 10'000'000;
+// Xen raises no interrupt for a passive guest's rings, so they are read before they can be half
+// full.
+constexpr double kMostEventsASecond = 1e10;
+constexpr std::chrono::milliseconds kShortestInterval(10);
+constexpr std::chrono::milliseconds kLongestInterval(100);
 
 class PrivcmdRings final : public OwnRings {
  public:
@@ -63,34 +67,48 @@ OwnRings::OwnRings(Config config)
       decoder_(config.events),
       ticker_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
   if (!ticker_) throw SystemError(errno, "cannot make a timer");
+  const double entries_a_sample = config.callgraph_depth != 0 ? config.callgraph_depth + 2.0 : 1;
+  for (const auto& [index, event] : config.events) {
+    most_entries_a_second_ += kMostEventsASecond / event.count * entries_a_sample;
+  }
 }
 
 void OwnRings::Take() {
-  if (address_note_.empty()) {
-    Map({});
-    return;
-  }
-  const std::string note = TryReadFile(address_note_).value_or("");
+  const std::string note = address_note_.empty() ? "" : TryReadFile(address_note_).value_or("");
   const xenoprof::Rings place = Map(
       note.size() == sizeof place ? Load<xenoprof::Rings>(AsBytes(note), 0) : xenoprof::Rings{});
+  drain_interval_ = kLongestInterval;
+  MindRingsOf(static_cast<std::size_t>(place.stride) / sizeof(xenoprof::Entry));
+  if (address_note_.empty()) return;
   MakeDirectories(address_note_.parent_path());
   ReplaceFile(address_note_, AsText(std::as_bytes(std::span(&place, 1))), 0600);
+}
+
+void OwnRings::MindRingsOf(std::size_t entries) {
+  const std::chrono::duration<double> half_full(static_cast<double>(entries) / 2 /
+                                                most_entries_a_second_);
+  drain_interval_ = std::clamp<std::chrono::nanoseconds>(
+      std::chrono::duration_cast<std::chrono::nanoseconds>(half_full), kShortestInterval,
+      drain_interval_);
+  SetTicker();
 }
 
 void OwnRings::Start(SampleSink& /*sink*/) {
   Read(nullptr, MappedRings::Writer::kStopped);
   decoder_.ForgetCounts();
   is_started_ = true;
-  SetTicker(true);
+  SetTicker();
 }
 
 void OwnRings::Stop() {
   has_last_words_ = std::exchange(is_started_, false);
-  SetTicker(false);
+  SetTicker();
 }
 
-void OwnRings::SetTicker(bool running) {
-  const timespec interval{.tv_nsec = running ? kDrainIntervalNs : 0};
+void OwnRings::SetTicker() {
+  // The recorder comes by that often anyway.
+  const bool is_needed = is_started_ && drain_interval_ < kLongestInterval;
+  const timespec interval{.tv_nsec = is_needed ? drain_interval_.count() : 0};
   const itimerspec setting{interval, interval};
   ::timerfd_settime(ticker_.get(), 0, &setting, nullptr);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 
@@ -19,6 +20,7 @@ class OwnRings : public SampleSource {
     // A guest cannot give its rings back unless it has joined and dom0 has stopped, and Xen does
     // not say again where they are. So it notes that in this file.
     fs::path address_note;
+    std::uint32_t callgraph_depth = 0;  // dom0's
   };
 
   // Read from user space, which cannot tell whose they are.
@@ -30,6 +32,8 @@ class OwnRings : public SampleSource {
 
   // Asks Xen for the rings. Throws Error.
   void Take();
+  // Wakes the recorder often enough for rings of this many entries too, until the next Take.
+  void MindRingsOf(std::size_t entries);
   // Unmaps them, if they are mapped. Xen shares no ring again while a mapping of it exists.
   virtual void Drop() = 0;
   // For a guest that dom0 has listed. Join throws Error; Leave also drops the rings.
@@ -56,10 +60,12 @@ class OwnRings : public SampleSource {
   virtual void Read(SampleSink* sink, MappedRings::Writer writer) = 0;
 
  private:
-  void SetTicker(bool running);
+  void SetTicker();
 
   fs::path address_note_;
   XenoprofDecoder decoder_;
+  double most_entries_a_second_ = 0;
+  std::chrono::nanoseconds drain_interval_{};
   UniqueFd ticker_;
   bool is_started_ = false;
   bool has_last_words_ = false;  // it was stopped, and not drained since

@@ -57,6 +57,7 @@ class MappedRings {
   // Throws Error unless there are rings at that place.
   MappedRings(Hypervisor& xen, const xenoprof::Rings& place);
 
+  std::size_t entries_each() const { return rings_.front().bytes.size() / sizeof(xenoprof::Entry); }
   void Drain(const Visitor& visitor, Writer writer);
 
  private:

@@ -59,6 +59,7 @@ void XenoprofSource::Arm(SampleSink& sink) {
   for (const auto& [id, cause] : session_->refusals()) {
     guests_.all().at(id).refusal = "Xen refused it: " + std::generic_category().message(cause);
   }
+  for (const auto& [id, rings] : session_->passive_rings()) own_->MindRingsOf(rings.entries_each());
   session_->Start();
   for (const auto& [id, passive] : guests_.all()) {
     if (!passive.refusal.empty()) sink.OnIncident("guest-not-sampled", id);

@@ -21,7 +21,7 @@ teardown_file() { [[ -n $(lab_obstacle) ]] || lab down; }
 in_guest() {
   local log=$LAB_DIR/share/log/guest-$1.log start text
   start=$(stat -c %s "$log")
-  lab run "guest run $1 'PATH=/bin:/oprofile/bin; (set -e; $2) 2>&1; echo STATUS-\$?'"
+  lab run "guest run $1 'PATH=/bin:/oprofile/bin; (set -e; $2) >/tmp/out 2>&1; echo STATUS-\$? >>/tmp/out; cat /tmp/out'"
   text=$(tail -c +$((start + 1)) "$log" | tr -d '\r')
   echo "${text%%STATUS-*}"
   [[ $text == *STATUS-0* ]]
@@ -33,7 +33,8 @@ setup() {
   boot_guest pvh pvh "${GUEST[@]}"
   # shellcheck disable=SC2034 # for tear_down_lab_test
   FAULTS_BEFORE=$(triple_faults)
-  lab run 'xl unpause pv; xl unpause pvh'
+  # shellcheck disable=SC2016 # for dom0's shell
+  lab run 'for guest in pv pvh; do xl unpause $guest 2>/dev/null || true; done'
   local clean='opcontrol --deinit; rm -rf /root/.oprofile /var/lib/oprofile'
   lab run "$clean"
   in_guest pv "$clean"
@@ -45,15 +46,19 @@ teardown() {
   tear_down_lab_test
 }
 
-stored_in() {
-  in_guest "$1" "opcontrol --dump; opreport --no-header /bin/split || true" |
-    awk '$NF == "split" { total = $1 } END { print total + 0 }'
+# sample_split COUNT: interrupts the program that often in the PV guest.
+sample_split() {
+  lab run "guest run pv 'split &'"
+  lab nmi "$1"
+  lab run "guest run pv 'killall split'"
 }
 
-# split_until COUNT: in the PV guest.
-split_until() {
-  lab nmi 500
-  (($(stored_in pv) >= $1))
+dom0_samples() { [[ $(in_guest pv 'opcontrol --status') == *"dom0 is sampling"* ]]; }
+
+# How many samples of it that guest has stored.
+stored() {
+  REPORT=$(in_guest pv 'opcontrol --dump; opreport --no-header || true')
+  samples ' split$'
 }
 
 @test "a step out of order names the one that is missing" {
@@ -72,17 +77,19 @@ split_until() {
   contains "$(in_guest pv 'opcontrol --start')" "Joining xenoprof"
   in_guest pvh 'opcontrol --start'
   # Another program runs before and after.
-  local outside='dd if=/dev/zero of=/dev/null bs=1 count=100000' guest
+  local outside='dd if=/dev/zero of=/dev/null bs=1 count=20000' guest
   interrupt_in_background nmi
   for guest in pv pvh; do in_guest $guest "$outside"; done
   stop_interrupts
-  for guest in pv pvh; do lab run "guest run $guest 'split &'"; done
-  lab run 'opcontrol --start; split >/dev/null 2>&1 &'
-  eventually split_until 1400
+  lab run 'opcontrol --start'
+  sample_split 1500
+  in_guest pvh 'split 2'
+  lab run 'split >/dev/null 2>&1 &'
+  lab nmi 1500
   lab run 'opcontrol --stop; killall split'
 
   for guest in pv pvh; do
-    in_guest $guest "killall split; $outside"
+    in_guest $guest "$outside"
     REPORT=$(in_guest $guest 'opreport --no-header -l')
     check_split "$guest"
     between "$(samples 'read_zero|write_null')" 0 0
@@ -97,42 +104,46 @@ split_until() {
 }
 
 @test "guests may start their daemon first and stop before dom0, and come back after kill -9" {
-  lab run "$DAEMON --active-domains=pv,pvh; guest run pv 'split &'"
+  lab run "$DAEMON --active-domains=pv,pvh"
   in_guest pv 'opcontrol --start-daemon --no-vmlinux'
   in_guest pvh 'opcontrol --start-daemon --no-vmlinux'
   lab run 'opcontrol --start'
-  lab nmi 100
+  sample_split 100
   in_guest pv 'opcontrol --start'
-  equals "$(stored_in pv)" 0
-  eventually split_until 50
+  equals "$(stored)" 0
+  sample_split 200
+  between "$(stored)" 50 500
   in_guest pvh 'opcontrol --shutdown'
 
   in_guest pv "$KILL_DAEMON; sleep 1; rmmod oprofile; opcontrol --reset; opcontrol --start"
-  eventually split_until 50
+  eventually dom0_samples
+  sample_split 200
+  between "$(stored)" 50 500
   in_guest pv 'opcontrol --stop; opcontrol --shutdown'
   run -0 lab run 'opcontrol --shutdown'
   contains "$output" "(pv) left before dom0 stopped"
 }
 
 @test "without the module, a guest joins through privcmd if that lets it, and else uses perf" {
-  lab run "$DAEMON --active-domains=pv; guest run pv 'split &'"
+  lab run "$DAEMON --active-domains=pv"
   in_guest pv 'mv /lib/modules /lib/hidden; insmod /modules/xen-privcmd.ko'
   run -0 in_guest pv 'opcontrol --start --no-vmlinux; opcontrol --shutdown'
   contains "$output" "Using perf: this guest cannot join xenoprof"
-  in_guest pv 'rmmod xen-privcmd; insmod /modules/xen-privcmd.ko unrestricted=1; opcontrol --reset
-               opcontrol --start; mv /lib/hidden /lib/modules'
+  in_guest pv 'rmmod xen-privcmd; insmod /modules/xen-privcmd.ko unrestricted=1'
+  in_guest pv 'opcontrol --reset; opcontrol --start; mv /lib/hidden /lib/modules'
   lab run 'opcontrol --start'
-  lab nmi 300
+  sample_split 200
   lab run 'opcontrol --shutdown'
   REPORT=$(in_guest pv 'opreport --no-header')
   between "$(samples " domain$PV-apps")" 50 1000
 }
 
 @test "after dom0's kill -9 and an active guest's destruction, Xen profiles again, with no zombie" {
-  lab run "$DAEMON --active-domains=pv; guest run pv 'split &'"
+  lab run "$DAEMON --active-domains=pv"
   in_guest pv 'opcontrol --start --no-vmlinux'
   lab run "opcontrol --start; $KILL_DAEMON; sleep 1; $DAEMON --active-domains=pv; opcontrol --start"
-  eventually split_until 50
+  sample_split 200
+  between "$(stored)" 50 500
   check_kernel_log "$(in_guest pv dmesg)"
   lab run 'xl destroy pv'
   eventually lab run "! xl list | awk '{ print \$2 }' | grep -qx $PV"
