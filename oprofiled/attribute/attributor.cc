@@ -149,6 +149,10 @@ void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, co
         // Without symbols there is no telling a return address from any other word.
         if (!guest.text || (from.image != guest.kernel.get() && !guest.is_linux)) break;
       }
+      // Xen's backtraces come with no task, and so stay addresses in the row of all programs.
+      if (task == nullptr && caller.mode == Mode::kUser && sample.mode == Mode::kUser) {
+        from = guest.Locate(caller.mode, caller.address).location;
+      }
       if (from.image == nullptr) break;
       AddArc(series, application_of(*from.image), from, sample.weight);
     }
