@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "libop/base/spawn.h"
+#include "libop/base/unique_fd.h"
 #include "libop/platform/machine.h"
 
 namespace op {
@@ -14,11 +15,13 @@ namespace {
 
 constexpr const char* kModule = "oprofile";
 
-bool Modprobe() {
+bool Modprobe(bool quietly) {
+  const UniqueFd nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  const int messages = quietly && nowhere ? nowhere.get() : STDERR_FILENO;
   // sudo may leave sbin out of the PATH.
   const char* const program = ::access("/sbin/modprobe", X_OK) == 0 ? "/sbin/modprobe" : "modprobe";
   try {
-    return AwaitExit(Spawn(program, {"modprobe", "-q", kModule}, "", STDERR_FILENO)) == 0;
+    return AwaitExit(Spawn(program, {"modprobe", "-q", kModule}, "", messages, messages)) == 0;
   } catch (const SystemError&) {
     return false;
   }
@@ -30,8 +33,9 @@ void LoadModuleFor(const Command& command, const Notify& notify) {
   const bool is_asked_for = command.action == Command::Action::kInit;
   if (!is_asked_for && !command.starts_daemon()) return;
   const Machine machine = ProbeMachine();
-  if (machine.has_module || !(is_asked_for || machine.is_xen_pv) || Modprobe()) return;
-  if (is_asked_for && machine.is_xen_pv) {
+  if (machine.has_module || !(is_asked_for || machine.is_xen_pv)) return;
+  const bool is_missed = is_asked_for && machine.is_xen_pv;
+  if (!Modprobe(!is_missed) && is_missed) {
     notify(
         "The module oprofile.ko is not installed, or cannot be loaded. All works without it, but "
         "xenoprof's samples name no process, and a guest may be unable to join xenoprof.");

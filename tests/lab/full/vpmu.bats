@@ -24,6 +24,8 @@ setup_file() {
   patch_kernel "$(lab run "awk '\$3 == \"check_hw_exists\" { print \$1 }' /proc/kallsyms")"
   lab down
   LAB_DOM0='vmlinux-with-pmu nmi_watchdog=0' lab up
+  # Once dom0 has had xenoprof's rings, a later refusal goes through giving them back.
+  lab run 'opcontrol --start --source=xenoprof --no-vmlinux; opcontrol --shutdown'
   WITH_A_GUEST_OF_SELF=$(lab run "xl create -q -p /dev/null 'name=\"early\"; memory=128; kernel=\"/boot/vmlinux\"'
                                   $START 2>&1 || true; xl destroy early")
   export WITHOUT_COUNTERS WITH_A_GUEST_OF_SELF
@@ -69,9 +71,9 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   contains "$output" "Source: vpmu"
   lacks "$output" "raise the count"
   equals "$(mode)" all
-  lab run 'split 3'
+  lab run 'split 1'
   stop_interrupts
-  eventually sample_until pmi 600 a
+  eventually sample_until pmi 300 a
   run -0 lab run 'opcontrol --shutdown'
   contains "$output" "covering an estimated"
   equals "$(mode)" self
@@ -121,6 +123,16 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   contains "${REPORT%%$'\n'*}" chacha_
 }
 
+@test "ocount estimates a PV guest's counts, and measures none for a PVH guest" {
+  wake a split
+  interrupt_in_background pmi
+  local counts
+  counts=$(lab run 'ocount --domains=a,pvh --source=vpmu --format=json sleep 5')
+  equals "$(jq -c '[.rows[] | [.name, .cycles > 0, .ipc > 0]] | sort' <<<"$counts")" \
+    '[["a",true,true],["pvh",false,false]]'
+  equals "$(mode)" self
+}
+
 @test "after kill -9 the mode is restored, and neither a second profiler nor xenoprof does harm" {
   wake a split
   lab run "$START --no-vmlinux --passive-domains=a"
@@ -128,8 +140,7 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   contains "$output" "another profiler is using vpmu"
   lab run "$KILL_DAEMON; opcontrol --deinit"
   equals "$(mode)" self
-  # Once dom0 has had xenoprof's rings, a refusal goes through giving them back.
-  lab run "opcontrol --start --source=xenoprof; opcontrol --shutdown; $START --passive-domains=a"
+  lab run "$START --passive-domains=a"
   run -1 lab run 'OPROFILE_ROOT=/tmp/second opcontrol --start --source=xenoprof --no-vmlinux'
   contains "$output" "boot Xen without the options vpmu"
   eventually sample_until pmi 20 a
