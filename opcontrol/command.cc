@@ -64,7 +64,7 @@ std::vector<Option> RunOptions(Command& command) {
                   }};
   };
   return {
-      list("passive-domains", "guests to sample from outside: ids, names or all",
+      list("passive-domains", "guests to sample from outside: ids, names, all or all,-NAME",
            command.passive_domains),
       list("domains", "the same as --passive-domains", command.passive_domains),
       list("passive-images",
