@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -22,7 +23,7 @@ struct TaskKey {
   Layer layer = Layer::kApps;
   std::string event;  // EVENT.COUNT.MASK
 
-  auto operator<=>(const TaskKey&) const = default;
+  std::strong_ordering operator<=>(const TaskKey&) const = default;
 };
 using TaskCounts = std::map<TaskKey, std::uint64_t>;
 

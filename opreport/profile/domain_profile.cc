@@ -86,8 +86,13 @@ class SessionTable {
     if (!selection.is_narrowed()) AddSideFiles();
     for (const Ledger ledger = session.ledger().value_or(Ledger());
          const auto& account : ledger.accounts) {
+      if (account.incidents.contains("guest-not-sampled") && account.stored.samples == 0) continue;
       sources_.emplace(selection.session_set().DomainCalled(session, account.domain),
                        account.source);
+    }
+    // A host that gave no sample has no account.
+    for (const std::string& source : session.Sources()) {
+      if (SeesXen(source)) sources_.emplace(session.owner(), source);
     }
     std::set<Domain> domains = {session.owner()};
     for (const Domain& guest : session.Guests()) {
@@ -169,9 +174,13 @@ class SessionTable {
     });
   }
 
-  bool SeesHypervisor(const SampledEvent& event) const {
+  // Under vpmu, Xen's samples name no domain, and are all the host's.
+  bool SeesHypervisor(const SampledEvent& event, bool is_owner) const {
     if (!session_.manifest()) return has_xen_rows_;
-    return !event.is_timer() && std::ranges::any_of(session_.Sources(), SeesXen);
+    return !event.is_timer() &&
+           std::ranges::any_of(session_.Sources(), [&](const std::string& source) {
+             return is_owner ? SeesXen(source) : source == "xenoprof";
+           });
   }
 
   // An empty cell is 0 only if something could have filled it.
@@ -188,13 +197,13 @@ class SessionTable {
     const bool is_owner = domain == session_.owner();
     const auto state = [](bool seen) { return seen ? State::kMeasured : State::kNotMeasured; };
     const State of_tasks = state(events_with_tasks_.contains(event.Key()) && modes.kernel);
-    row.states = {
-        state(watched && modes.user),
-        state(in_kernel),
-        state(in_kernel && !modules_look_like_kernel_.contains(domain)),
-        session_.is_kvm_host() ? State::kDoesNotApply : state(in_kernel && SeesHypervisor(event)),
-        is_owner ? of_tasks : State::kDoesNotApply,
-        is_owner ? State::kDoesNotApply : of_tasks};
+    row.states = {state(watched && modes.user),
+                  state(in_kernel),
+                  state(in_kernel && !modules_look_like_kernel_.contains(domain)),
+                  session_.is_kvm_host() ? State::kDoesNotApply
+                                         : state(in_kernel && SeesHypervisor(event, is_owner)),
+                  is_owner ? of_tasks : State::kDoesNotApply,
+                  is_owner ? State::kDoesNotApply : of_tasks};
     for (std::size_t part = 0; part < LayerCounts::kParts; ++part) {
       if (row.samples[part] != 0) row.states[part] = State::kMeasured;
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -54,7 +55,7 @@ class Batch {
     DomainPtr served_guest;
     std::uint32_t served_id = 0;
 
-    auto operator<=>(const Task&) const = default;
+    std::strong_ordering operator<=>(const Task&) const = default;
   };
   static constexpr std::uint32_t kUnknownTask = 0;
 

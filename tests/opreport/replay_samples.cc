@@ -4,6 +4,7 @@
 //   guest ID NAME TYPE
 //   program PID COMMAND, thread PID COMMAND      of the host; the second is a kernel's
 //   samples COUNT EVENT-INDEX host|ID user|kernel|xen PID|- [COMMAND]
+//   incident ID WHAT
 //   lost COUNT host|ID CAUSE
 #include <fstream>
 #include <iostream>
@@ -44,6 +45,8 @@ void Replay(const std::string& line, SampleSink& sink) {
     sink.OnMapping(number, {kAddress, 2 * kAddress, 0, "/gone/" + first, "aa"});
   } else if (verb == "thread") {
     sink.OnCommand(number, first);
+  } else if (verb == "incident") {
+    sink.OnIncident(first, number);
   } else if (verb == "lost") {
     sink.OnLoss({second, {number, number}, NumberOr(first, kHost)});
   } else if (verb == "samples") {
@@ -52,7 +55,10 @@ void Replay(const std::string& line, SampleSink& sink) {
     sample.domain = NumberOr(second, kHost);
     sample.pid = NumberOr(pid, kUnknownTask);
     if (mode == "kernel" && sample.domain == kHost) sample.address = HostKernelAddress();
-    sample.command = command;
+    GuestTask task;
+    task.pid = task.tid = sample.pid;
+    sample.command = task.command = command;
+    if (!command.empty()) sample.guest_task = &task;
     while (number-- != 0) sink.OnSample(sample);
   } else {
     throw Error("cannot replay: " + line);

@@ -30,7 +30,7 @@ cast() {
         program $IPERF iperf
         thread $NETBACK vif3.0-q0-guest"
 }
-record_traffic() { { cast "$@" && traffic 0 1; } | replay vpmu CYCLES:1000000:0; }
+record_traffic() { { cast "$@" && traffic 0 1; } | replay xenoprof CYCLES:1000000:0; }
 
 # json JQ-FILTER OPREPORT-ARGUMENT...
 json() { opreport --format=json "${@:2}" 2>stderr | jq -c ".rows | $1"; }
@@ -49,7 +49,7 @@ domain  name      event   apps  kernel       modules  hypervisor  backend  total
      3  web       CYCLES    40      20  not measured          10        8     78    78.0%  ~78000000     -
      5  db        CYCLES     2       0             0           0        0      2     2.0%   ~2000000     -
 END
-  replay vpmu CYCLES:1000000:0 <<<'samples 3 0 host xen 0'
+  replay xenoprof CYCLES:1000000:0 <<<'samples 3 0 host xen 0'
   equals "$(cell Domain-0 idle) $(cell Domain-0 hypervisor)" "50 7"
   equals "$(cell web backend domain:web)" 8
   equals "$(json 'map(.name) | unique' --by-domain domain:0,5)" '["Domain-0","db"]'
@@ -79,6 +79,10 @@ END
   rm -r oprofile_data
   { cast && echo "samples 9 0 host kernel -"; } | replay xenoprof CYCLES:1000000:0
   equals "$(cell Domain-0 idle) $(cell web backend) $(cell web hypervisor)" "null null 0"
+
+  rm -r oprofile_data
+  { cast && echo $'samples 9 0 3 user -\nincident 5 guest-not-sampled'; } | replay vpmu CYCLES:1000000:0
+  equals "$(cell Domain-0 hypervisor) $(cell web hypervisor) $(cell web kernel) $(cell db kernel)" "0 null 0 null"
 }
 
 @test "all formats of a session give the same totals" {
@@ -206,6 +210,7 @@ END
 }
 
 @test "a session of Xenoprof is split by the names of its rows" {
+  # shellcheck disable=SC2034 # for add
   EVENT=LLC_MISSES.6000.65.all.all.all
   local entry
   for entry in /boot/vmlinux-2.6.18-xen=1 xen_netback=2 /boot/xen-syms-3.0.4=4 xen-unknown=8 domain13-apps=16 \

@@ -126,7 +126,7 @@ END
 @test "a user who may not see into a guest gets its totals, and is told why" {
   local user=()
   chmod 0 "$SESSION/meta/guests"
-  ((EUID != 0)) || user=(setpriv --bounding-set=-dac_override,-dac_read_search)
+  ((EUID != 0)) || user=(setpriv '--bounding-set=-dac_override,-dac_read_search')
   run -0 "${user[@]}" opreport domain:web
   chmod 700 "$SESSION/meta/guests"
   contains "$output" "75 75.0000 domain3-apps"

@@ -1,14 +1,18 @@
 #!/usr/bin/env bats
 # opreport --by-domain on real guests.
+# shellcheck disable=SC2016 # quoted text is for dom0's shell
 
-load ../lab
+load ../counters
 
 setup() { set_up_lab_test; }
-teardown() { tear_down_lab_test; }
+teardown() {
+  [[ -z ${FAULTS_BEFORE:-} ]] || lab run 'for name in 0 pv pvh; do xl vcpu-pin $name all all; done'
+  tear_down_lab_test
+  [[ -z ${HAS_MODULE:-} ]] || lab run 'opcontrol --deinit; rm -r /lib/modules'
+}
 
 # table OPREPORT-ARGUMENTS: sets $TABLE.
 table() {
-  lab run "opreport --by-domain $1" # shown if the test fails
   TABLE=$(lab run "opreport --by-domain --format=json $1")
 }
 
@@ -23,8 +27,9 @@ own_seconds() { lab run "tr -d '\r' </share/log/guest-$1.log | grep -E '^[0-9]+\
 within_a_tenth() { between "$1" "$(jq -n "$2 * 0.9")" "$(jq -n "$2 * 1.1")"; }
 
 @test "two guests' times agree with their own, and --interval shows the one that starts later" {
-  # One after the other, as a guest's kernel charges the time that it waits to the running task.
-  lab run 'opcontrol --start --no-vmlinux --passive-domains=pv,pvh
+  # Each has a CPU to itself, as a guest's kernel charges the time that it waits to the running task.
+  lab run 'xl vcpu-pin 0 all 0; xl vcpu-pin pv all 1; xl vcpu-pin pvh all 1
+           opcontrol --start --no-vmlinux --passive-domains=pv,pvh
            xl unpause pv; guest run pv "split 16"; xl pause pv
            date +%s >/tmp/halfway
            xl unpause pvh; guest run pvh "split 8"; xl pause pvh
@@ -73,7 +78,6 @@ has_samples() {
 # A vif between dom0 and the guest pv. With a thread of its own, netback's receiving can be told
 # from other interrupt work.
 connect_pv() {
-  # shellcheck disable=SC2016 # for dom0's shell
   lab run 'grep -q ^xen_netback /proc/modules || insmod /spare/modules/xen-netback.ko
            ln -sf /bin/xenstore-read /tmp/xenstore-write # one program has all these names
            printf "#!/bin/sh\n/tmp/xenstore-write \$XENBUS_PATH/hotplug-status connected\n" >/tmp/vif
@@ -90,9 +94,13 @@ connect_pv() {
 }
 
 @test "the cost of a guest's traffic is split among the guest, its backend and Xen" {
+  # The module names the task of each of dom0's samples.
+  LAB_DIR=${LAB_DIR:-$BIN/../lab} install_module
+  HAS_MODULE=yes
   connect_pv
   lab run 'nc -l -p 5001 -e dd of=/dev/null bs=64k </dev/null >/dev/null 2>&1 &
            guest run pv "nc 10.0.0.1 5001 </dev/zero &"
+           opcontrol --init
            opcontrol --start --source=xenoprof --event=CPU_CLK_UNHALTED:1000000 --passive-domains=pv'
   local layer
   for layer in kernel hypervisor backend; do eventually has_samples pv ".layer == \"$layer\"" 50; done
