@@ -35,6 +35,7 @@ include oprofiled/local.mk
 include oprofiled/guest/local.mk
 include oprofiled/operf.mk
 include tests/local.mk
+include tests/oprofiled/guest/local.mk
 include tests/events.mk
 include tests/opreport/local.mk
 

@@ -176,7 +176,7 @@ bool GuestMap::UseOwnSymbols(Entry& guest, const GuestKernel& kernel) {
 
 void GuestMap::SetKernel(Entry& guest, GuestKernelPtr kernel) {
   // A second source may be behind the first.
-  if (guest.running && guest.running->symbols && !kernel->symbols &&
+  if (guest.sources.size() > 1 && guest.running && guest.running->symbols && !kernel->symbols &&
       (!kernel->start || kernel->start == guest.running->start)) {
     return;
   }
@@ -208,6 +208,10 @@ void GuestMap::SetKernel(Entry& guest, GuestKernelPtr kernel) {
                                 kernel->problem));
   }
   guest.running = std::move(kernel);
+  if (guest.awaits_kernel) {
+    guest.note = title + " has no symbols yet: its kernel is being read.";
+    return;
+  }
   const std::string note = Join(notes, " ");
   if (std::exchange(guest.note, note) != note && !note.empty()) notify_(note);
 }

@@ -19,7 +19,7 @@ constexpr auto kPatience = 1s;  // before "not Linux": one look can meet a dying
 constexpr auto kBootPatience = 60s;
 constexpr auto kFirstRetryDelay = 2s;
 constexpr auto kLastRetryDelay = 600s;
-constexpr auto kFinishPatience = 20s;
+constexpr auto kFinishPatience = 60s;
 
 struct Sighting {
   PagingRoot root;

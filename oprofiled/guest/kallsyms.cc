@@ -68,6 +68,7 @@ std::vector<std::string_view> SplitNames(std::string_view memory, std::size_t st
                                          std::size_t count) {
   std::vector<std::string_view> names;
   std::vector<std::uint32_t> markers;
+  names.reserve(count);
   std::size_t position = start;
   while (names.size() < count) {
     if (position + 2 > memory.size()) return {};
@@ -101,9 +102,11 @@ std::optional<Names> NamesBefore(std::string_view memory) {
 
 std::vector<KernelSymbol> Expand(const Names& names, const Tokens& tokens) {
   std::vector<KernelSymbol> symbols;
+  symbols.reserve(names.packed.size());
   std::size_t total = 0;
+  std::string text;
   for (const std::string_view packed : names.packed) {
-    std::string text;
+    text.clear();
     for (const char token : packed) {
       text += tokens.texts[static_cast<unsigned char>(token)];
       if (text.size() > kMaxSymbolName) throw Error("its kallsyms has a name that is too long");

@@ -83,11 +83,12 @@ Kallsyms ReadKallsyms(Memory& memory, std::uint64_t start, KernelMark& mark) {
     if (page && !page->executable && !page->writable) from = address;
   }
   std::string copy;
+  copy.reserve(end - from);
   Kallsyms table = DecodeKallsyms(
-      [&](std::size_t size) {
+      [&](std::size_t size) -> std::string_view {
         size = std::min<std::size_t>(size, end - from);
         if (size > copy.size()) copy += memory.Range(from + copy.size(), size - copy.size());
-        return std::string_view(copy);
+        return copy;
       },
       start);
   const std::uint64_t banner = table.AddressOf("linux_banner");
@@ -100,6 +101,7 @@ KernelImage CodeOf(const Kallsyms& table, std::uint64_t start) {
   const AddressRange text{table.AddressOf("_stext"), table.AddressOf("_etext")};
   const std::uint64_t slide = start - kLinuxLinkAddress;
   KernelImage image{.text = {text.start - slide, text.end - slide}};
+  image.symbols.reserve(table.symbols.size());
   for (const KernelSymbol& symbol : table.symbols) {
     if (text.Contains(symbol.address) && IsFunction(symbol.name) &&
         std::string_view("tTwW").find(symbol.type) != std::string_view::npos) {
@@ -216,6 +218,7 @@ UnwindRules ReadRules(Memory& memory, std::uint64_t places, std::uint64_t entrie
     if ((entry(index).registers & 15) != 0) ++types[entry(index).flags & 3u];
   }
   UnwindRules rules;
+  rules.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     const auto distance = std::int64_t{Load<std::int32_t>(AsBytes(place_bytes), index * 4)};
     const std::uint64_t address = places + index * 4 + static_cast<std::uint64_t>(distance);

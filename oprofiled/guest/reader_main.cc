@@ -5,6 +5,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -91,8 +92,9 @@ void Receive(std::span<std::byte> bytes) {
 
 void Send(ReaderMessage::Kind kind, std::string_view bytes) {
   const ReaderMessage message{kind, bytes.size()};
-  WriteAll(STDIN_FILENO, std::string(AsText(std::as_bytes(std::span(&message, 1)))).append(bytes),
-           "the daemon's socket");
+  for (const std::string_view part : {AsText(std::as_bytes(std::span(&message, 1))), bytes}) {
+    WriteAll(STDIN_FILENO, part, "the daemon's socket");
+  }
 }
 
 void FetchFrames(std::span<const std::uint64_t> frames, std::span<GuestPage> pages) {
@@ -121,6 +123,9 @@ GuestKernel Answer() {
 }  // namespace op
 
 int main() {
+  // Each table reuses the memory of the one before: in a PV dom0, new pages cost hypercalls.
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, -1);
   return op::RunProgram(op::kReaderProgram, [] {
     op::Send(op::ReaderMessage::Kind::kAnswer, op::FormatAnswer(op::Answer()));
     return 0;

@@ -22,7 +22,8 @@ using Clock = std::chrono::steady_clock;
 // Debian's kernels need some 4000 frames, and answer with 10 MiB.
 constexpr std::size_t kMaxFrames = 128 << 10;
 constexpr std::size_t kMaxAnswer = 128 << 20;
-constexpr std::chrono::seconds kMaxTime(60);
+// The reader limits its own CPU time. This is for one that hangs, and spares a host that is busy.
+constexpr std::chrono::minutes kMaxTime(5);
 constexpr int kCancelCheckMs = 20;
 
 class Reader {
@@ -34,6 +35,9 @@ class Reader {
       throw SystemError(cause, "cannot make a socket for its reader");
     }
     socket_.Reset(ends[0]);
+    // Room for the pages of one call: on a busy host, each turn between the two costs a time slice.
+    const int room = 2 * kFramesPerCall * kGuestPageSize;
+    for (const int end : ends) ::setsockopt(end, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
     Spawn(program, UniqueFd(ends[1]));
   }
   Reader(const Reader&) = delete;

@@ -82,6 +82,7 @@ class Parser : public ByteReader {
     const std::size_t count = Count(symbols_left_);
     symbols_left_ -= count;
     std::vector<CodeSymbol> symbols;
+    symbols.reserve(std::min(count, rest().size()));
     while (symbols.size() < count) {
       CodeSymbol& symbol = symbols.emplace_back(CodeSymbol{Read<std::uint64_t>()});
       symbol.global = Flag();

@@ -54,6 +54,18 @@ Directory OpenCurrent(const Directory& session_dir, const Manifest& wanted, cons
   return session_dir.Subdirectory(kCurrent, Missing::kCreate);
 }
 
+// Users can read the log, and must not learn from it what a guest runs.
+Error WithoutGuestsNames(const Error& error) {
+  const std::string_view text = error.what();
+  const std::string folder = SessionPaths{}.guests().string() + "/";
+  const std::size_t start = text.find(folder);
+  if (start == std::string_view::npos) return error;
+  const std::string tree(text.substr(0, text.find('/', start + folder.size())));
+  const auto* const failed_call = dynamic_cast<const SystemError*>(&error);
+  return failed_call != nullptr ? SystemError(failed_call->cause(), tree + "/...")
+                                : Error(tree + "/...");
+}
+
 Amount AmountOf(const Batch::Bucket& bucket) {
   Amount amount{.observations = bucket.hits.size()};
   for (const Batch::Hit& hit : bucket.hits) amount.samples += hit.weight;
@@ -90,7 +102,7 @@ bool SessionWriter::Attempt(const std::function<void()>& step) {
     step();
     return true;
   } catch (const Error& error) {
-    if (!failure_) failure_ = error;
+    if (!failure_) failure_ = WithoutGuestsNames(error);
     return false;
   }
 }
@@ -98,19 +110,35 @@ bool SessionWriter::Attempt(const std::function<void()>& step) {
 SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
   if (!series.in_guest_tree) return tree_;
   const std::string label = tree_.manifest().DomainLabel(series.tally->domain);
-  if (const auto known = guest_trees_.find(label); known != guest_trees_.end()) return known->second;
+  if (const auto known = guest_trees_.find(label); known != guest_trees_.end())
+    return known->second;
 
   const Directory guests =
       meta().Subdirectory(SessionPaths{}.guests().filename().string(), Missing::kCreate);
   const UniqueFd opened(::openat(guests.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   RestrictToOperators(opened.get(), guests.path().string());
+  const Notify discreetly = [notify = notify_, label](const std::string& /*line*/) {
+    notify("Set aside a file that cannot be added to, in the tree of " + label + ".");
+  };
   return guest_trees_
       .try_emplace(label, guests.Subdirectory(label, Missing::kCreate), info_,
-                   &tree_.manifest().Enter(*series.tally->domain), notify_)
+                   &tree_.manifest().Enter(*series.tally->domain), discreetly)
       .first->second;
 }
 
 std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
+  std::erase_if(guest_trees_, [&](const auto& tree) {
+    const fs::path path = SessionPaths{}.guest(tree.first).root;
+    return !folder().Holds(path.string(), tree.second.folder());  // somebody has deleted it
+  });
+  // Of two guests with one id and UUID, the earlier gets the plain names.
+  std::multimap<std::uint32_t, DomainPtr> guests;
+  for (const auto& [key, tally] : batch.tallies()) {
+    if (tally.domain) guests.emplace(tally.domain->incarnation, tally.domain);
+  }
+  std::set<std::string> present;
+  for (const auto& [order, guest] : guests) present.insert(tree_.manifest().DomainLabel(guest));
+
   std::vector<Target> targets;
   for (const auto& entry : batch.buckets()) {
     Target& target = targets.emplace_back();
@@ -119,17 +147,14 @@ std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
       target = {&tree, tree.FileOf(entry.first)};
     });
   }
-  std::set<std::string> present;
-  for (const auto& [key, tally] : batch.tallies()) {
-    present.insert(tree_.manifest().DomainLabel(tally.domain));
-  }
   std::vector<SampleTree*> trees = {&tree_};
   for (auto& [label, tree] : guest_trees_) trees.push_back(&tree);
   // First, so that a crash leaves no sample file whose image is unrecorded.
   for (SampleTree* const tree : trees) Attempt([&] { tree->manifest().Write(tree->meta()); });
 
   auto target = targets.begin();
-  for (const auto& [series, bucket] : batch.buckets()) WriteBucket(batch, series, bucket, *target++);
+  for (const auto& [series, bucket] : batch.buckets())
+    WriteBucket(batch, series, bucket, *target++);
   for (SampleTree* const tree : trees) Attempt([&] { tree->EndBatch(); });
   Attempt([&] { breakdowns_.Write(time); });
   Attempt([&] { Settle(batch); });
@@ -143,9 +168,9 @@ void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
   const auto note = [&](const char* incident, std::uint64_t times) {
     if (times != 0) account.incidents[incident] += times;
   };
-  const bool written = target.tree != nullptr && Attempt([&] {
-    target.tree->files().Add(target.file.path, target.file.header, bucket.hits);
-  });
+  const bool written =
+      target.tree != nullptr &&
+      Attempt([&] { target.tree->files().Add(target.file.path, target.file.header, bucket.hits); });
   if (series.callee != nullptr) {
     if (!written) note("arcs-not-written", 1);
   } else if (series.in_guest_tree) {

@@ -3,40 +3,68 @@
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load lab
+load guests
 
 setup() { set_up_lab_test; }
 teardown() { tear_down_lab_test; }
 
-ZEROS='dd if=/dev/zero of=/dev/null bs=4M'
-RANDOM_BYTES='dd if=/dev/urandom of=/dev/null bs=4M'
 # Kernels differ in what they call it.
 CLEARING='^(clear_user|__clear_user|rep_stos)'
 
 # Xen's own account of a guest, in milliseconds.
 cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
 
-@test "the hot kernel function of a PV, a PVH and an HVM guest is named, beside dom0's" {
+@test "with no image, the hot kernel function of a PV, a PVH and an HVM guest is named, and programs too" {
   # Only a guest that boots from the compressed image is moved by KASLR.
-  run -1 grep -q 'ffffffff81000000 T _text' "${LAB_DIR:-$BIN/../lab}/share/log/guest-hvm.log"
-  wake pv "$RANDOM_BYTES"
-  wake pvh "$ZEROS"
-  wake hvm "$RANDOM_BYTES"
-  run -0 --separate-stderr lab run "opcontrol --start --xen=/boot/xen-syms \
-    --passive-domains=$PV,$PVH,$HVM --passive-images=/boot/System.map,/boot/kallsyms,/boot/symbols.elf"
+  run -1 grep -q 'ffffffff81000000 T _text' "$(console_of hvm)"
+  run -0 --separate-stderr lab run "$START_GENTLY --xen=/boot/xen-syms --passive-domains=all --callgraph=16"
   contains "$stderr" "Xen's own time is not measured"
-  await_observations 60 pv pvh hvm
+  sample_alone 120 pv "taskset 1 split-pie & taskset 1 $ZEROS"
+  sample_alone 20 pvh "$RANDOM_BYTES"
+  sample_alone 20 hvm "$RANDOM_BYTES"
   contains "$(lab run 'opcontrol --status')" "Polling rate: "
-  lab run 'opcontrol --stop'
-  quiesce
+  run -0 lab run 'opcontrol --stop'
+  lacks "$output" "Passive domain"
 
   report -l
-  contains "$(hottest "domain$PV-kernel")" chacha_
-  [[ $(hottest "domain$PVH-kernel") =~ $CLEARING ]]
+  [[ $(hottest "domain$PV-kernel") =~ $CLEARING ]]
+  contains "$(hottest "domain$PVH-kernel")" chacha_
   contains "$(hottest "domain$HVM-kernel")" chacha_
   between "$(samples ' vmlinux +xen_')" 1 1000000000
   equals "$(samples kernel-unknown)" 0
   equals "$(lab run "cat $CURRENT/meta/manifest.json" | jq -c '[.domains | sort_by(.name)[] | [.type, .vcpus]]')" \
     '[["hvm",2],["pv",2],["pvh",2]]'
+  # All three run one kernel, so a slide would show as a difference.
+  equals "$(lab run "cd $CURRENT/meta/symbols; md5sum domain*-kernel | cut -c1-32 | uniq -c" | awk '{ print $1 }')" 3
+
+  # Two programs in one guest, and dd's path from the system call down.
+  report ''
+  local total command
+  total=$(samples "domain$PV-")
+  report '-l domain:pv --domain-roots=pv=/guest-root'
+  equals "$(samples .)" "$total"
+  equals "$(hottest split-pie)" hot
+  report '--by-process domain:pv'
+  for command in split-pie dd; do
+    between "$(awk -v name="$command" '$4 == name { print $6 }' <<<"$REPORT")" 20 1000000000
+  done
+  check_path_of_read pv read_zero
+  equals "$(lab run "stat -c %a $CURRENT/meta/guests")" 700
+}
+
+@test "a unikernel gets call graphs, and a 32-bit guest totals and a reason" {
+  boot_unikernel uni pv 64
+  boot_unikernel old pvh 32
+  lab run "$START_GENTLY --no-vmlinux --passive-domains=uni,old --passive-images=uni=/tmp/uni --callgraph=4
+           xl unpause uni; xl unpause old"
+  await_observations 5 uni old
+  run -0 lab run 'opcontrol --stop; xl destroy uni; xl destroy old'
+  contains "$output" "(old) gets no kernel symbols and no processes: it is not 64-bit Linux"
+  lacks "$output" "(uni)"
+  report ''
+  equals "$(grep -c ' domain[0-9]*-kernel$' <<<"$REPORT")" 2
+  report '-c domain:uni'
+  calls start work spin
 }
 
 @test "samples follow Xen's account of CPU time, so an idle guest has few and a paused one none" {
@@ -74,7 +102,8 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
            opcontrol --start"
   wake pv "$RANDOM_BYTES"
   await_observations 30 pv
-  lab run 'opcontrol --stop'
+  run -0 lab run 'opcontrol --stop'
+  lacks "$output" "does not run"
   contains "$(lab run "opreport -l | grep domain$PV")" chacha_
 
   # The list lasts for one run of the daemon.
@@ -84,19 +113,19 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   contains "$output" XENIMAGE=/boot/xen-syms
 }
 
-@test "guests and images go by name, and a missing image costs only its own symbols" {
-  wake pv "$RANDOM_BYTES"
-  wake pvh "$RANDOM_BYTES"
+@test "guests and images go by name, and a missing or a wrong image gives a warning" {
+  lab run "grep -E ' (_stext|_etext|chacha_permute)\$' /boot/System.map | sed '/chacha/s/0 /8 /' >/tmp/wrong"
   run -0 lab run 'opcontrol --start-daemon --no-vmlinux --active-domains=0 --domains=pv,pvh \
-                    --domain-images=pv=/boot/none,pvh=/boot/kallsyms
+                    --domain-images=pv=/boot/none,pvh=/tmp/wrong
                   opcontrol --start'
   contains "$output" "Image /boot/none for passive domain pv not found."
-  await_observations 30 pv pvh
-  lab run 'opcontrol --stop'
+  sample_alone 20 pv "$RANDOM_BYTES"
+  sample_alone 20 pvh "$RANDOM_BYTES"
+  run -0 lab run 'opcontrol --stop'
+  contains "$output" "Passive domain $PVH (pvh) does not run /tmp/wrong, so its own symbols are used."
   report -l
   contains "$(hottest "domain$PVH-kernel")" chacha_
-  between "$(samples " domain$PV-kernel ")" 30 1000000000
-  equals "$(samples "domain$PV-kernel +chacha")" 0
+  contains "$(hottest "domain$PV-kernel")" chacha_
 }
 
 @test "oprofiled reads Xenoprof's setup file" {

@@ -1,45 +1,105 @@
 #!/usr/bin/env bats
 # Slower cases, in the suite's lab.
+# shellcheck disable=SC2016 # for the lab's shells
 
 load ../lab
+load ../guests
 
 setup() { set_up_lab_test; }
 teardown() { tear_down_lab_test; }
 
 is_gone() { ! lab run "xl list $1" &>/dev/null; }
 
-@test "polling finds the 75:25 split of a guest's program" {
-  wake pvh split
-  lab run 'opcontrol --start --no-vmlinux --passive-domains=pvh --domain-budget=60'
-  await_observations 1500 pvh
-  lab run 'opcontrol --stop'
-  report "--details /domain$PVH-apps"
-  local name start size address count share
-  local -A total=([hot]=0 [cold]=0)
-  while read -r start size _ name; do
-    while read -r address count _; do
-      if ((16#$address - 16#$start >= 0 && 16#$address - 16#$start < 16#$size)); then
-        total[$name]=$((total[$name] + count))
-      fi
-    done < <(grep '^  ' <<<"$REPORT")
-  done < <(nm -S "${LAB_DIR:-$BIN/../lab}/split" | grep -E ' (hot|cold)$')
-  share=$((100 * total[hot] / (total[hot] + total[cold])))
-  echo "# hot: $share%" >&3
-  between "$share" 68 82
+# check_symbols GUEST: the session's snapshot against the guest's own /proc/kallsyms.
+check_symbols() {
+  local id start snapshot=${LAB_DIR:-$BIN/../lab}/share/snapshot
+  id=$(lab run "xl domid $1")
+  lab run "cp $CURRENT/meta/symbols/domain$id-kernel /share/snapshot
+           xl unpause $1; guest run $1 kallsyms_digest; xl pause $1"
+  start=$(awk '/ _text/ { print $1; exit }' "$(console_of "$1")")
+  echo "# $1: $(nm "$snapshot" | wc -l) symbols, from $start" >&3
+  equals "$(tr -d '\r' <"$(console_of "$1")" | awk '$2 == "-" { digest = $1 } END { print digest }')" \
+    "$(nm -p "$snapshot" | bash -c "while read -r address _ name; do
+         printf '%x %s\n' \$((0x\$address - 0xffffffff81000000 + 0x$start)) \$name; done" |
+      md5sum | cut -c1-32)"
 }
 
-@test "guests that come and go are picked up, and leave no zombie" {
-  lab run 'opcontrol --start --no-vmlinux --passive-domains=all --passive-images=/boot/kallsyms'
-  local type id ids=()
-  for type in pv pvh; do
-    id=$(boot_guest visitor "$type" 1)
-    ids+=("$id")
-    lab run 'xl destroy visitor'
-    eventually is_gone "$id"
+@test "the decoded symbols are each guest's kallsyms, a module has its own, and a PIE shows 75:25" {
+  lab run 'xl unpause hvm; guest run hvm "for m in \$(cat /modules/order); do insmod /modules/\$m.ko; done"
+           xl pause hvm'
+  lab run "$START_GENTLY --no-vmlinux --passive-domains=all --callgraph=16"
+  sample_alone 1 pv split
+  sample_alone 1200 pvh split-pie
+  sample_alone 60 hvm 'kernel_hash md4 1000'
+  lab run 'opcontrol --shutdown'
+  local guest share
+  for guest in pv pvh hvm; do check_symbols "$guest"; done
+
+  report '-l domain:pvh --domain-roots=pvh=/guest-root'
+  share=$((1000 * $(samples ' hot$') / $(samples ' (hot|cold)$')))
+  echo "# hot: $share in 1000" >&3
+  between "$share" 700 800
+  report '-l domain:hvm'
+  contains "$(hottest md4)" md4_
+  report '-c domain:hvm'
+  calls md4_update md4_transform
+}
+
+@test "Debian's newest kernel: an image with 5-level paging, and guests with page-table isolation" {
+  local native=$BIN/../lab-native guest
+  LAB_DIR=$native LAB_NATIVE=yes LAB_CPUS=1 LAB_CPU_MODEL=qemu64,+la57 LAB_KERNEL=$(newest_kernel) lab up
+  LAB_DIR=$native lab run 'cp /proc/kallsyms /tmp; cp /tmp/kallsyms /share/memory.kallsyms'
+  LAB_DIR=$native lab monitor stop
+  LAB_DIR=$native lab monitor "pmemsave 0 $((3072 << 20)) \"$native/share/memory\""
+  LAB_DIR=$native lab down
+  OP_TEST_MEMORY_IMAGE=$native/share/memory run "$BIN/guest_memory_test" --gtest_filter='RealImage.*'
+  rm "$native/share/memory"
+  contains "$output" '[  PASSED  ] 1 test.'
+
+  cp -L "$native/vmlinux" "${LAB_DIR:-$BIN/../lab}/share/newest"
+  lab run 'mv /share/newest /boot'
+  for guest in pv pvh; do boot_guest "new$guest" "$guest" 1 "kernel=\\'/boot/newest\\'" "extra=\\'pti=on\\'"; done
+  lab run "rm /boot/newest; $START_GENTLY --no-vmlinux --passive-domains=newpv,newpvh --callgraph=16"
+  for guest in newpv newpvh; do sample_alone 100 "$guest" "split-pie & $ZEROS"; done
+  lab run 'opcontrol --stop; xl unpause newpvh; guest run newpvh "dmesg | grep isolation"; xl pause newpvh'
+  contains "$(<"$(console_of newpvh)")" 'page tables isolation: enabled'
+  for guest in newpv newpvh; do
+    report "-l domain:$guest --domain-roots=$guest=/guest-root"
+    equals "$(hottest split-pie)" hot
+    check_path_of_read "$guest" read_zero
+    check_symbols "$guest"
+    lab run "xl destroy $guest"
   done
+}
+
+@test "a guest is followed through its boot, hot-plug, save, restore, reboot and end, with no zombie" {
+  lab run "$START_GENTLY --no-vmlinux --passive-domains=all,-pv"
+  local first second
+  first=$(boot_guest visitor pv 1 maxvcpus=2 "on_reboot=\\'restart\\'")
+  lab run 'xl unpause visitor; xl vcpu-set visitor 2
+           guest run visitor "until echo 1 >/sys/devices/system/cpu/cpu1/online; do sleep 1; done"
+           guest run visitor "taskset 2 split-pie 2"; xl vcpu-set visitor 1
+           xl save -D visitor /tmp/saved; xl restore /tmp/saved; rm /tmp/saved'
+  equals "$(lab run 'xl domid visitor')" "$first"
+  sample_alone 60 visitor split
+  lab run 'xl unpause visitor
+           echo "reboot -f" >"$(xenstore-read "/local/domain/$(xl domid visitor)/console/tty")"'
+  eventually is_gone "$first"
+  second=$(eventually lab run 'xl domid visitor')
+  await_observations 20 visitor
+  lab run 'xl destroy visitor'
+  eventually is_gone "$second"
   lab run 'opcontrol --stop'
-  report ''
-  for id in "${ids[@]}"; do between "$(samples "domain$id-kernel\$")" 500 1000000000; done
+
+  equals "$(lab run "cat $CURRENT/meta/manifest.json" |
+    jq -r '[.domains[] | select(.name | test("^(visitor|pv)$")) | "\(.id)\(.suffix)"] | join(" ")')" \
+    "$first $first@2 $second"
+  report "session:$CURRENT/meta/guests/domain$first"
+  between "$(samples ' split-pie$')" 50 300
+  equals "$(samples ' split$')" 0
+  report "session:$CURRENT/meta/guests/domain$first@2"
+  between "$(samples ' split$')" 50 1000000000
+  equals "$(samples ' split-pie$')" 0
 }
 
 @test "a guest that is destroyed under xenoprof leaves no zombie, and sampling goes on" {

@@ -37,8 +37,8 @@ class GuestPolling : public ::testing::Test {
     std::vector<std::uint32_t> weights;
     for (const GuestFinding& finding : findings) {
       if (const auto* seen = std::get_if<OwnedSample>(&finding)) {
-weights.push_back(seen->sample.weight);
-}
+        weights.push_back(seen->sample.weight);
+      }
       if (const auto* loss = std::get_if<Loss>(&finding)) lost_ += loss->amount.samples;
     }
     return weights;
@@ -132,6 +132,26 @@ TEST(GuestTracker, FollowsANameAcrossARebootAndNoticesAReusedId) {
   EXPECT_TRUE(update.arrived[0].id_was_reused);
   EXPECT_EQ(update.arrived[1].id, 6u);
   EXPECT_EQ(update.present.size(), 2u);
+}
+
+TEST(GuestTracker, TellsAGuestFromAnEarlierOneWithItsIdAndUuid) {
+  FakeXen xen;
+  xen.guests[3] = {.name = "web"};
+  xen.Run(3, 0, 1h);
+  GuestTracker tracker(xen, ParseGuestList("all", ""), Ignore);
+  const Guest first = tracker.Poll({}).arrived.at(0);
+  xen.guests[3] = {.name = "web"};
+  const Guest second = tracker.Poll({}).arrived.at(0);
+  EXPECT_EQ(std::tie(first.incarnation, first.is_new), std::tuple(0u, false));
+  EXPECT_EQ(std::tie(second.incarnation, second.is_new), std::tuple(1u, true));
+}
+
+TEST(GuestTracker, LeavesOutAGuestByIdOrByNameEvenWhileItMigrates) {
+  FakeXen xen;
+  xen.guests = {{3, {"web"}}, {4, {"db--incoming"}}, {5, {"mail"}}};
+  GuestTracker tracker(xen, ParseGuestList("all,-db,-5", ""), Ignore);
+  EXPECT_THAT(tracker.Poll({}).arrived, ElementsAre(::testing::Field(&Guest::name, "web")));
+  EXPECT_THAT(testing::ErrorOf([] { ParseGuestList("-db", ""); }), HasSubstr("all,-db"));
 }
 
 TEST(PollSource, KeepsToItsRateUntilTheBudgetIsSpent) {

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "oprofiled/guest/inspector.h"
+#include "oprofiled/guest/kallsyms.h"
+
+namespace op::testing {
+
+// The memory image of a tiny Linux guest, for the layouts and the damage that no real one gives on
+// demand. It has a module, and two processes that run /usr/bin/NAME with /mnt/lib/libc.so.
+class FakeLinux {
+ public:
+  enum class Release { k5, k6_1, k6_12, k6_15 };
+
+  struct Options {
+    Release release = Release::k6_1;
+    bool five_levels = false;
+    std::uint64_t start = 0xffffffff9a400000;
+    bool has_btf = true;
+    bool has_orc = true;
+    std::string program = "dd";  // of the first process
+    std::string module = "md4";
+  };
+
+  static constexpr std::uint64_t kModuleCode = 0xffffffffc0200000;
+  static constexpr std::uint64_t kProgramCode = 0x555500001000;  // from offset 0x1000 of its file
+  static constexpr std::uint64_t kLibraryCode = 0x7f0000026000;  // from offset 0x26000
+  static constexpr std::uint64_t kJitCode = 0x7f1000000000;
+  static constexpr std::uint64_t kFunctionSize = 0x100;
+
+  explicit FakeLinux(Options options);
+
+  FrameReader reader() const;
+  // `function_N` is there, and has 16 bytes of stack.
+  std::uint64_t Function(std::uint64_t n) const { return options_.start + n * kFunctionSize; }
+  // Process 0 or 1 in its program, called from there and from the library.
+  Inspector::Vcpu InProgram(std::size_t process) const;
+  // In the module, called from functions 2 and 1, which the library has entered.
+  Inspector::Vcpu InKernel(std::size_t process) const;
+  void SwitchTo(std::size_t process);
+  void UnloadModule();
+
+  void Put(std::uint64_t address, std::uint64_t word);
+
+  std::vector<KernelSymbol> symbols;
+  std::map<std::uint64_t, GuestPage> frames;
+
+ private:
+  struct Process {
+    std::uint64_t task, root, stack;
+  };
+
+  std::uint64_t& EntryFor(std::uint64_t address);
+  void Write(std::uint64_t address, std::string_view bytes);
+  std::uint64_t Store(std::string_view bytes, std::uint64_t& next);
+  std::uint64_t New(const std::string& type, const std::map<std::string, std::uint64_t>& members);
+  std::string DescribeTypes();
+  void AddRules();
+  void AddModule();
+  std::uint64_t NewFile(std::uint64_t mount, std::uint64_t root, const std::string& folder,
+                        const std::string& name);
+  std::uint64_t NewTree(std::vector<std::pair<std::uint64_t, std::uint64_t>> areas_by_last);
+  void AddProcess(std::uint32_t pid, const std::string& program);
+  void AddStacks();
+
+  Options options_;
+  std::map<std::string, std::uint64_t> offsets_;
+  std::vector<Process> processes_;
+  std::uint64_t next_frame_ = 0x1000;
+  std::uint64_t constants_ = options_.start + (2 << 20);
+  std::uint64_t heap_ = 0xffff888000100000;
+};
+
+}  // namespace op::testing
