@@ -171,10 +171,9 @@ class Output {
 
 // Lets the workload go, and calls `report` with the length of each interval at its end. `wait`
 // returns at a deadline, or with true when the workload is over.
-void RunIntervals(const Request& request, Workload& workload,
+void RunIntervals(const Request& request, Workload& workload, Clock::time_point start,
                   const std::function<bool(Clock::time_point)>& wait,
                   const std::function<void(Clock::duration)>& report) {
-  Clock::time_point start = Clock::now();
   workload.Release();
   if (request.workload.command.empty()) {
     const bool is_legacy = request.format == TableFormat::kText && request.domains.empty();
@@ -224,10 +223,11 @@ void ReportCounts(const Request& request, const CountReport& report, const PerfC
                    report.Table(counts));
     }
   };
+  const Clock::time_point start = Clock::now();
   counters.Start();
   RunIntervals(
-      request, workload, [&](Clock::time_point deadline) { return workload.WaitUntil(deadline); },
-      print);
+      request, workload, start,
+      [&](Clock::time_point deadline) { return workload.WaitUntil(deadline); }, print);
 }
 
 int Count(const Request& request, std::string subject) {
@@ -278,7 +278,9 @@ int CountDomains(const Request& request) {
   };
   bool has_seen_any = false;
   meter.Start();
-  RunIntervals(request, workload, wait, [&](Clock::duration length) {
+  const Clock::time_point start = Clock::now();
+  meter.Take();
+  RunIntervals(request, workload, start, wait, [&](Clock::duration length) {
     std::vector<DomainUsage> domains = meter.Take();
     has_seen_any = has_seen_any || !domains.empty();
     output.Print(report.Table(std::move(domains), std::chrono::system_clock::now(), length));

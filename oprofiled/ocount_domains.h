@@ -35,11 +35,11 @@ class DomainMeter {
  public:
   virtual ~DomainMeter() = default;
 
-  virtual void Start() = 0;
+  virtual void Start() {}
   // Does what is due, and returns how long it may be left alone unless a descriptor is readable.
   virtual std::chrono::nanoseconds Step() = 0;
   virtual std::vector<int> WakeupDescriptors() const { return {}; }
-  // All since the start or the last call, with the domains that have ended meanwhile.
+  // All since the last call, with the domains that have ended meanwhile. The first sets the zero.
   virtual std::vector<DomainUsage> Take() = 0;
   // What the user should know of the whole run.
   virtual std::vector<std::string> Warnings() const { return {}; }

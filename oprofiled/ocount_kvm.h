@@ -18,7 +18,6 @@ class KvmMeter final : public DomainMeter {
   // Throws Error if a listed guest does not exist, or an event cannot be opened.
   KvmMeter(GuestList guests, std::vector<Event> events, Notify notify, fs::path proc = "/proc");
 
-  void Start() override { Take(); }
   std::chrono::nanoseconds Step() override;
   std::vector<DomainUsage> Take() override;
   std::vector<std::string> Warnings() const override;
@@ -40,8 +39,8 @@ class KvmMeter final : public DomainMeter {
   struct Watched {
     Guest guest;
     std::map<std::uint32_t, Vcpu> vcpus;  // by thread
-    std::set<std::uint32_t> threads;  // all that it had at the last look
-    std::set<std::uint32_t> others;   // found to be no vCPU, at a look that was not their first
+    std::set<std::uint32_t> threads;      // all that it had at the last look
+    std::set<std::uint32_t> others;       // found to be no vCPU, at a look that was not their first
   };
 
   static std::optional<Times> ReadTimes(const fs::path& thread);

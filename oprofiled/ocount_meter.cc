@@ -49,6 +49,7 @@ SourcePlan PlanXenCounters(const Machine& machine, const std::vector<Event>& eve
       plan.events[index].event = events[index];
     return plan;
   } catch (const Error& error) {
+    if (source == SourceChoice::kVpmu) throw;  // with the step that would enable it
     throw Error(error.what(), kTimesAlone);
   }
 }
@@ -73,7 +74,7 @@ std::unique_ptr<DomainMeter> OpenXenMeter(const Machine& machine, MeterRequest r
     SourcePlan& plan = recording.plan;
     if (plan.xen_counters == XenCounters::kVpmu) {
       SuitPeriodsToVpmu(plan, machine, metering.catalog);
-      config.stalling_mhz = machine.cpu_mhz;
+      config.vpmu_mhz = machine.cpu_mhz;
     }
     for (const SourcePlan::Entry& entry : plan.events) config.events.push_back(entry.event);
     sources = OpenSources(recording, notify);

@@ -29,7 +29,7 @@ std::optional<std::uint64_t> StolenNanoseconds(const fs::path& proc) {
   constexpr std::size_t kStolen = 8;
   const std::string text = TryReadFile(proc / "stat").value_or("");
   const std::vector<std::string_view> words =
-      SplitWords(std::string_view(text).substr(0, text.find('\n')));
+      SplitWords(std::string_view{text}.substr(0, text.find('\n')));
   const auto ticks = words.size() > kStolen ? ParseNumber(words[kStolen]) : std::nullopt;
   if (!ticks) return std::nullopt;
   return *ticks * static_cast<std::uint64_t>(std::nano::den / ::sysconf(_SC_CLK_TCK));
@@ -74,7 +74,7 @@ void SampleCounts::OnGuest(const Guest& guest) {
 
 void SampleCounts::OnSample(const Sample& sample) {
   Tally* const tally = Find(sample.domain);
-  if (tally == nullptr) return;
+  if (tally == nullptr || (xen_is_apart_ && sample.mode == Mode::kHypervisor)) return;
   tally->received += sample.weight;
   const Event& event = events_.at(sample.event);
   if (sample.mode == Mode::kUser ? event.user : event.kernel) {
@@ -130,12 +130,11 @@ XenMeter::XenMeter(std::unique_ptr<Hypervisor> xen, Config config, Sources sourc
     : xen_(std::move(xen)),
       config_(std::move(config)),
       sources_(std::move(sources)),
-      counts_(config_.events),
+      counts_(config_.events, config_.vpmu_mhz.has_value()),
       tracker_(*xen_, config_.guests, notify) {}
 
 void XenMeter::Start() {
   for (const auto& source : sources_) source->Start(counts_);
-  Take();
 }
 
 void XenMeter::Drain() {
@@ -236,7 +235,7 @@ std::vector<DomainUsage> XenMeter::Take() {
   for (auto& [id, watched] : watched_) usages.push_back(TakeFrom(watched));
   counts_.Clear();
   for (DomainUsage& usage : usages) {
-    if (config_.stalling_mhz) AllowForStalls(usage, *config_.stalling_mhz);
+    if (config_.vpmu_mhz) AllowForStalls(usage, *config_.vpmu_mhz);
   }
   return usages;
 }

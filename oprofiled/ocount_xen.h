@@ -38,7 +38,9 @@ class WaitingEstimate {
 // Turns samples into counts: each stands for its event's period.
 class SampleCounts final : public SampleSink {
  public:
-  explicit SampleCounts(std::vector<Event> events) : events_(std::move(events)) {}
+  // If `xen_is_apart`, the source cannot say for which domain Xen was working.
+  SampleCounts(std::vector<Event> events, bool xen_is_apart)
+      : events_(std::move(events)), xen_is_apart_(xen_is_apart) {}
 
   // Since the last Clear. dom0 has id 0 and no UUID.
   std::vector<std::optional<Figure>> Of(std::uint32_t id, const std::string& uuid) const;
@@ -69,6 +71,7 @@ class SampleCounts final : public SampleSink {
   Tally* Find(std::uint32_t domain);
 
   std::vector<Event> events_;
+  bool xen_is_apart_;
   std::map<std::uint32_t, std::string> uuids_;  // of the guests that are sampled now
   std::map<Key, Tally> tallies_ = {{Key(), Tally()}};
   std::map<std::string, std::uint64_t> incidents_;
@@ -82,8 +85,8 @@ class XenMeter final : public DomainMeter {
     GuestList guests;
     bool with_dom0 = false;
     std::vector<Event> events;
-    // The clock rate, if the counters stand still for a time after each sample.
-    std::optional<double> stalling_mhz;
+    // Under vpmu, the clock rate. Its counters stand still for a time after each sample.
+    std::optional<double> vpmu_mhz;
     fs::path proc = "/proc";
   };
 

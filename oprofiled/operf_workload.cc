@@ -170,6 +170,7 @@ bool Workload::IsOver() {
 
 bool Workload::WaitUntil(Clock::time_point deadline, const std::vector<int>& wakeups) {
   std::vector<pollfd> waits;
+  waits.reserve(wakeups.size() + 1);
   for (const int fd : wakeups) waits.push_back({.fd = fd, .events = POLLIN});
   waits.push_back({.fd = signals_.get(), .events = POLLIN});
   while (!IsOver()) {

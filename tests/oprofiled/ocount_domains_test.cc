@@ -43,7 +43,7 @@ class ReplaySource final : public SampleSource {
 
 class XenCounts : public ::testing::Test {
  protected:
-  void Open(const std::vector<std::string>& specs, std::optional<double> stalling_mhz = {}) {
+  void Open(const std::vector<std::string>& specs, std::optional<double> vpmu_mhz = {}) {
     auto xen = std::make_unique<FakeXen>();
     xen_ = xen.get();
     xen_->guests = {{1, {.name = "web"}}, {2, {.name = "=db"}}};
@@ -52,9 +52,10 @@ class XenCounts : public ::testing::Test {
     source_ = static_cast<ReplaySource*>(sources.back().get());
     events_ = catalog_.Resolve(specs, 0, Ignore);
     meter_.emplace(std::move(xen),
-                   XenMeter::Config{ParseGuestList("all", ""), false, events_, stalling_mhz},
+                   XenMeter::Config{ParseGuestList("all", ""), false, events_, vpmu_mhz},
                    std::move(sources), Ignore);
     meter_->Start();
+    meter_->Take();
     for (const std::uint32_t id : {1U, 2U}) {
       source_->sink().OnGuest({.id = id, .uuid = "00000000-0000-0000-0000-000000000000"});
     }
@@ -131,10 +132,11 @@ TEST_F(XenCounts, AreNotMeasuredForAGuestThatTheSourceCannotSee) {
   EXPECT_FALSE(domains.at(1).counts.at(0).has_value());
 }
 
-TEST_F(XenCounts, OnCountersThatStallCoverWhatTheirCyclesShowOrAnUnknownPart) {
+TEST_F(XenCounts, UnderVpmuLeaveXenOutAndCoverWhatTheirCyclesShow) {
   Open({"instructions:1000000", "cycles:1000000"}, 2000);
   xen_->Run(1, 0, 1s);
   source_->Add(1, {10, 1500});
+  source_->Add(1, {10, 100}, Mode::kHypervisor);
   EXPECT_EQ(meter_->Take().at(0).counts.at(0).value_or(Figure()).coverage, 0.75);
 
   Open({"instructions:1000000"}, 2000);
@@ -199,7 +201,6 @@ TEST(KvmMeter, AddsUpTheVcpusAloneAndKeepsWhatAGuestHadBeforeItEnded) {
   proc.SetThread(10, 11, {.guest_ticks = 1, .running = 1000, .waiting = 100});
   proc.SetThread(10, 12, {.guest_ticks = 1, .running = 2000, .waiting = 200});
   KvmMeter meter(ParseGuestList("all", ""), {}, Ignore, proc.path());
-  meter.Start();
   const auto take = [&] {
     std::vector<std::string> rows;
     for (const DomainUsage& domain : meter.Take()) {

@@ -56,9 +56,9 @@ TraceFormat::TraceFormat(std::string name, std::string_view text) : name_(std::m
     const std::vector<std::string_view> parts = Split(Trim(line), ';');
     if (parts.size() < 3 || !parts[0].starts_with("field:")) continue;
     const auto offset = NumberAfter("offset:", parts[1]);
-    const auto size = NumberAfter("size:", parts[2]);
-    if (offset && (size == sizeof(std::uint32_t) || size == sizeof(std::uint64_t))) {
-      fields_[std::string(SplitWords(parts[0]).back())] = {*offset, size.value_or(0)};
+    const std::uint64_t size = NumberAfter("size:", parts[2]).value_or(0);
+    if (offset && (size == 4 || size == 8)) {
+      fields_[std::string(SplitWords(parts[0]).back())] = {*offset, size};
     }
   }
   if (id_ == 0) throw Error(fmt::format("the format of the tracepoint {} has no ID", name_));

@@ -48,7 +48,7 @@ std::optional<TaskStat> ReadTaskStat(const fs::path& task) {
   const std::size_t open = line.find('(');
   const std::size_t close = line.rfind(')');
   if (close == std::string::npos || open > close) return std::nullopt;
-  const std::vector<std::string_view> words = SplitWords(std::string_view(line).substr(close + 1));
+  const std::vector<std::string_view> words = SplitWords(std::string_view{line}.substr(close + 1));
   // As proc(5) numbers the fields.
   constexpr std::size_t kState = 3, kThreads = 20, kStarted = 22, kGuestTime = 43;
   if (words.size() <= kGuestTime - kState || words[0] == "Z" || words[0] == "X") {

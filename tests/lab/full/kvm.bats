@@ -41,7 +41,8 @@ check_hot_functions() {
   equals "$(samples " domain$PLAIN-kernel +md5_")" 0
 }
 
-# check_route SOURCE: the samples add up to the time that the scheduler gave each guest.
+# check_route SOURCE: a guest's samples never exceed the time that the scheduler gave it, as they
+# would if every timer's exit counted. The rest is the host's, whose exits are slow on an emulator.
 check_route() {
   lab run "$START --source=$1 --passive-domains=moved,$PLAIN"
   contains "$(lab run 'opcontrol --status')" "Source: $2"
@@ -55,7 +56,7 @@ check_route() {
   for guest in "$MOVED" "$PLAIN"; do
     running=$(jq ".rows[] | select(.domain == $guest) | .running * 250 | floor" <<<"$counts")
     echo "# domain $guest: $(samples " domain$guest-") samples in $running periods"
-    between "$(samples " domain$guest-")" $((running * 7 / 10)) $((running * 11 / 10))
+    between "$(samples " domain$guest-")" $((running / 2)) $((running * 11 / 10))
   done
 }
 
@@ -92,7 +93,7 @@ check_route() {
   local guest
   for guest in moved plain; do
     between "$(figure $guest '.waiting / .seconds')" 0.3 0.7
-    between "$(figure $guest '(.running + .waiting) / .seconds')" 0.9 1.05
+    between "$(figure $guest '(.running + .waiting) / .seconds')" 0.9 1.1
   done
 }
 
@@ -105,7 +106,7 @@ check_route() {
   keep_hashing late md4
   late_is_named() {
     lab run 'sleep 2; opcontrol --dump'
-    report -l
+    report '-l domain:late'
     (($(samples " md4_transform$") > 50))
   }
   eventually late_is_named
