@@ -27,7 +27,8 @@ sample_alone() {
 
 # boot_unikernel NAME TYPE BITS: leaves it paused, and its image in dom0's /tmp.
 boot_unikernel() {
-  gcc "-m$3" -O0 -static -nostdlib -fno-pie -no-pie -fno-stack-protector -Wl,-e,entry \
+  gcc "-m$3" -O0 -static -nostdlib -fno-pie -no-pie -fno-stack-protector \
+    -Wl,-e,entry,-Ttext-segment=0x100000 \
     -o "${LAB_DIR:-$BIN/../lab}/share/$1" "$SOURCE_TREE/tests/workloads/unikernel.c"
   lab run "mv /share/$1 /tmp
            echo \"name='$1'; type='$2'; memory=32; kernel='/tmp/$1'\" >/tmp/$1.cfg
