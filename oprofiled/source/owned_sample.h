@@ -24,7 +24,8 @@ struct OwnedSample {
     Sample view = sample;
     view.callers = callers;
     view.guest_task = task ? &*task : nullptr;
-    view.command = task ? std::string_view(task->command) : std::string_view();
+    view.command = {};
+    if (task) view.command = task->command;
     return view;
   }
 };

@@ -89,7 +89,8 @@ class Types {
       type.size += member.type.size;
     }
     types_ += Pack(Name(name), U32(4 << 24 | members.size()), type.size) + records;
-    for (const auto& [path, offset] : type.offsets) offsets[name + "." + path] = offset;
+    const std::string scope = name + ".";
+    for (const auto& [path, offset] : type.offsets) offsets[scope + path] = offset;
     return type;
   }
   Type Typedef(Type type) {
