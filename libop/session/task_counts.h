@@ -22,7 +22,7 @@ struct TaskKey {
   std::string serves;   // the guest that this task of the host works for, or empty
   Layer layer = Layer::kApps;
   std::string event;  // EVENT.COUNT.MASK
-
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit "!= 0" for a pointer.
   std::strong_ordering operator<=>(const TaskKey&) const = default;
 };
 using TaskCounts = std::map<TaskKey, std::uint64_t>;

@@ -21,7 +21,7 @@ struct SampledEvent {
   double Period() const;
   // Its name, with what tells it from others of that name among `all`.
   std::string LabelAmong(const std::set<SampledEvent>& all) const;
-
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit "!= 0" for a pointer.
   std::strong_ordering operator<=>(const SampledEvent&) const = default;
 
   std::string name;

@@ -54,7 +54,7 @@ class Batch {
     // recorded.
     DomainPtr served_guest;
     std::uint32_t served_id = 0;
-
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit "!= 0" for a pointer.
     std::strong_ordering operator<=>(const Task&) const = default;
   };
   static constexpr std::uint32_t kUnknownTask = 0;
