@@ -107,7 +107,7 @@ check_route() {
   late_is_named() {
     lab run 'sleep 2; opcontrol --dump'
     report '-l domain:late'
-    (($(samples " md4_transform$") > 50))
+    (($(samples " md4 +md4_") > 50))
   }
   eventually late_is_named
   lab run "kill -KILL $late; while opcontrol --status | grep -q '(late)'; do sleep 1; done"
