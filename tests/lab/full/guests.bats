@@ -79,7 +79,8 @@ check_symbols() {
   lab run 'xl unpause visitor; xl vcpu-set visitor 2
            guest run visitor "until echo 1 >/sys/devices/system/cpu/cpu1/online; do sleep 1; done"
            guest run visitor "taskset 2 split-pie 2"; xl vcpu-set visitor 1
-           xl save -D visitor /tmp/saved; xl restore /tmp/saved; rm /tmp/saved'
+           xl save -D visitor /tmp/saved
+           LIBXL_DOMID_REUSE_TIMEOUT=0 xl restore /tmp/saved; rm /tmp/saved'
   equals "$(lab run 'xl domid visitor')" "$first"
   sample_alone 60 visitor split
   lab run 'xl unpause visitor
