@@ -22,7 +22,8 @@ interrupt_in_background() {
 
 stop_interrupts() {
   [[ -n ${INTERRUPTER:-} ]] || return 0
-  kill "$INTERRUPTER" && wait "$INTERRUPTER" || true
+  kill "$INTERRUPTER" || true
+  wait "$INTERRUPTER" || true
   INTERRUPTER=
 }
 

@@ -134,6 +134,7 @@ stored() {
   lab run 'opcontrol --start'
   sample_split 200
   lab run 'opcontrol --shutdown'
+  # shellcheck disable=SC2034 # for samples
   REPORT=$(in_guest pv 'opreport --no-header')
   between "$(samples " domain$PV-apps")" 50 1000
 }
