@@ -23,10 +23,10 @@ class Program {
 
   void Copy(Register to, Register from) { Add(BPF_ALU64 | BPF_MOV | BPF_X, to, from); }
   void Set(Register to, std::int32_t value) { Add(BPF_ALU | BPF_MOV | BPF_K, to, 0, 0, value); }
-  void Increase(Register to, std::int32_t by) { Add(BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, by); }
+  void Increase(Register to, std::int32_t by) { Add(BPF_ALU64 | BPF_ADD, to, 0, 0, by); }
   // The kernel turns the number into an address.
   void SetAddress(Register to, std::uint8_t kind, std::int32_t number) {
-    Add(BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, number);
+    Add(BPF_LD | BPF_DW, to, kind, 0, number);
     Add(0, 0, 0);
   }
   void Load(int size, Register to, Register base, int offset) {

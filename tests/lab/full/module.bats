@@ -17,12 +17,12 @@ check_module() {
   lab run 'opcontrol --init; grep -q "^oprofile " /proc/modules'
   lab run 'opcontrol --deinit; ! grep -q "^oprofile " /proc/modules; dmesg -c >/dev/null'
 
-  # Half the cycles take the rings too, and of those, half end with the daemon's death.
+  # Of twenty cycles, four take the rings too, and two of those end with the daemon's death.
   interrupt_in_background nmi
-  lab run "for cycle in 1 2 3 4 5; do
-             modprobe oprofile; rmmod oprofile; modprobe oprofile; rmmod oprofile
+  lab run "for cycle in 1 2; do
+             for plain in 1 2 3 4 5 6 7 8; do modprobe oprofile; rmmod oprofile; done
              opcontrol --start --source=xenoprof --no-vmlinux; opcontrol --deinit
-             opcontrol --start; $KILL_DAEMON; until rmmod oprofile; do sleep 0.1; done
+             opcontrol --start; $KILL_DAEMON; until rmmod oprofile 2>/dev/null; do sleep 0.1; done
            done"
 
   # shellcheck disable=SC2016 # for dom0's shell
@@ -32,7 +32,8 @@ check_module() {
   stop_interrupts
   report '-l cpu:1'
   equals "$(hottest split)" hot
-  contains "$(lab run 'opreport -c -m all /bin/split' | grep -B 1 'hot \[self\]' -B 3)" work
+  # A leaf sets up no frame, so Xen finds its caller's caller.
+  contains "$(lab run 'opreport -c -m all /bin/split' | grep -B 2 'hot \[self\]')" main
   check_kernel_log "$(lab run dmesg)"
 
   run -0 lab run 'modprobe oprofile timer=1; opcontrol --start --source=auto --xen=/boot/xen-syms

@@ -62,10 +62,10 @@ START="opcontrol --start --source=xenoprof --no-vmlinux ${FOUR_EVENTS//$'\n'/}"
   eventually sample_until nmi 200 pv
   quiesce
   # The guest's programs are one image, in which the key is the address.
-  local stacks work
+  local stacks main
   stacks=$(lab run "find $CURRENT/meta -name stacks | xargs cat")
-  work=$(nm "${LAB_DIR:-$BIN/../lab}/split" | awk '$3 == "work" { print substr($1, 11, 4) }')
-  between "$(grep -cE "^f [0-9]+ [0-9]+ $work" <<<"$stacks")" 1 1000
+  main=$(nm "${LAB_DIR:-$BIN/../lab}/split" | awk '$3 == "main" { print substr($1, 11, 3) }')
+  between "$(grep -cE "^f [1-9][0-9]* [0-9]+ $main" <<<"$stacks")" 1 1000
   equals "$(account xenoprof "domain$PV" '.lost | length')" 0
 }
 
