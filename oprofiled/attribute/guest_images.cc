@@ -58,7 +58,8 @@ Location GuestImages::Locate(const GuestModule& module, std::uint64_t address) {
     std::string name = module.loaded.name;
     std::ranges::replace(name, '/', '_');
     name = SafeImageName(name);
-    if (name.starts_with('.')) name.front() = '_';  // its snapshot must not pose as a temporary file
+    if (name.starts_with('.'))
+      name.front() = '_';  // its snapshot must not pose as a temporary file
     const std::shared_ptr<Image> image =
         NewSnapshotImage(name, {{0, module.loaded.code.size()}, module.symbols});
     if (ImagePtr* const slot = Slot(name, image->identity)) {

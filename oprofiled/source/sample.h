@@ -83,7 +83,7 @@ struct Guest {
   std::string uuid;
   std::string type;
   std::uint32_t vcpus = 0;
-  bool id_was_reused = false;  // another guest had this id earlier in the recording
+  bool id_was_reused = false;     // another guest had this id earlier in the recording
   std::uint32_t incarnation = 0;  // how many of those also had its UUID
   bool is_new = false;            // it has only just been started, and may still be booting
 };
@@ -120,7 +120,8 @@ class SampleSink {
   virtual void OnGuest(const Guest& guest) = 0;
   // Where the guest's Linux kernel starts, KASLR included.
   virtual void OnGuestKernel(std::uint32_t domain, std::uint64_t address) = 0;
-  // What its memory shows of its kernel, or why it shows nothing. Its kernel's samples wait for this.
+  // What its memory shows of its kernel, or why it shows nothing. Its kernel's samples wait for
+  // this.
   virtual void OnGuestKernelRead(std::uint32_t /*domain*/,
                                  const std::shared_ptr<const GuestKernel>& /*kernel*/) {}
   virtual void OnGuestGone(std::uint32_t domain) = 0;

@@ -95,7 +95,9 @@ void ManifestKeeper::KeepSnapshot(const Image& image, Manifest::Image& entry) {
 const Manifest::Domain& ManifestKeeper::Enter(const Manifest::Domain& domain) {
   std::size_t ordinal = 1;
   for (const Manifest::Domain& known : manifest_.domains) {
-    if (known.id == domain.id && known.uuid == domain.uuid && known.incarnation == domain.incarnation) return known;
+    if (known.id == domain.id && known.uuid == domain.uuid &&
+        known.incarnation == domain.incarnation)
+      return known;
     if (known.id == domain.id) ++ordinal;
   }
   manifest_.domains.push_back(domain);

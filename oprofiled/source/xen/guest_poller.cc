@@ -21,7 +21,10 @@ constexpr std::chrono::milliseconds kMaxCarried(500);
 
 GuestPoller::GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, nanoseconds period,
                          std::size_t callgraph_depth)
-    : xen_(xen), guest_(std::move(guest)), event_(event), period_(period),
+    : xen_(xen),
+      guest_(std::move(guest)),
+      event_(event),
+      period_(period),
       inspector_(MemoryOf(xen, {.id = guest_.id}, guest_).read, callgraph_depth) {}
 
 void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
@@ -68,9 +71,12 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
     return;
   }
   ++history_.observations;
-  Inspector::Activity activity = inspector_.Inspect(
-      {ContextOf(state_, registers), {registers.pc, registers.sp, registers.bp, registers.is_32_bit},
-       registers.kernel_gs, registers.in_kernel}, now);
+  Inspector::Activity activity =
+      inspector_.Inspect({ContextOf(state_, registers),
+                          {registers.pc, registers.sp, registers.bp, registers.is_32_bit},
+                          registers.kernel_gs,
+                          registers.in_kernel},
+                         now);
   OwnedSample observed{{.event = event_,
                         .weight = weight,
                         .address = registers.pc,

@@ -26,7 +26,8 @@ struct GuestGone {
   std::uint32_t domain;
 };
 // One call of a SampleSink, on its way from another thread.
-using GuestFinding = std::variant<OwnedSample, Loss, Guest, GuestKernelRead, GuestIncident, GuestGone>;
+using GuestFinding =
+    std::variant<OwnedSample, Loss, Guest, GuestKernelRead, GuestIncident, GuestGone>;
 
 // Samples one guest by asking Xen where its vCPUs are.
 //

@@ -90,7 +90,8 @@ void GuestTracker::Consider(Known& known, Clock::time_point now, Update& update)
   std::vector<std::string>& uuids = uuids_[domain.id];
   const auto incarnation = static_cast<std::uint32_t>(std::ranges::count(uuids, uuid));
   uuids.push_back(uuid);
-  update.arrived.push_back({domain.id, name, uuid, TypeName(domain.type), domain.vcpus, uuids.front() != uuid, incarnation, domain.cpu_time < kBootTime});
+  update.arrived.push_back({domain.id, name, uuid, TypeName(domain.type), domain.vcpus,
+                            uuids.front() != uuid, incarnation, domain.cpu_time < kBootTime});
 }
 
 }  // namespace op

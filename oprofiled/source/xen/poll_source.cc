@@ -22,8 +22,12 @@ struct Deliver {
   void operator()(const OwnedSample& sample) const { sink.OnSample(sample.View()); }
   void operator()(const Loss& loss) const { sink.OnLoss(loss); }
   void operator()(const Guest& guest) const { sink.OnGuest(guest); }
-  void operator()(const GuestKernelRead& read) const { sink.OnGuestKernelRead(read.domain, read.kernel); }
-  void operator()(const GuestIncident& incident) const { sink.OnIncident(incident.what, incident.domain); }
+  void operator()(const GuestKernelRead& read) const {
+    sink.OnGuestKernelRead(read.domain, read.kernel);
+  }
+  void operator()(const GuestIncident& incident) const {
+    sink.OnIncident(incident.what, incident.domain);
+  }
   void operator()(const GuestGone& gone) const { sink.OnGuestGone(gone.domain); }
 };
 
@@ -36,7 +40,10 @@ nanoseconds PauseAfterRound(const Rates& rates, nanoseconds spent, double random
 }
 
 PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify)
-    : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify), kernels_({.with_rules = config_.callgraph_depth != 0}) {}
+    : xen_(std::move(xen)),
+      config_(std::move(config)),
+      tracker_(*xen_, config_.guests, notify),
+      kernels_({.with_rules = config_.callgraph_depth != 0}) {}
 
 PollSource::~PollSource() { StopThread(); }
 
@@ -122,7 +129,8 @@ void PollSource::PollOnce() {
   Publish(findings);
 }
 
-void PollSource::FollowGuests(const GuestTracker::Update& update, std::vector<GuestFinding>& findings) {
+void PollSource::FollowGuests(const GuestTracker::Update& update,
+                              std::vector<GuestFinding>& findings) {
   for (const std::uint32_t id : update.gone) {
     auto node = pollers_.extract(id);
     if (!node) continue;
@@ -139,7 +147,10 @@ void PollSource::FollowGuests(const GuestTracker::Update& update, std::vector<Gu
   for (const Guest& guest : update.arrived) {
     if (config_.skips_pv && guest.type == "pv") continue;
     pollers_.try_emplace(guest.id, *xen_, guest, config_.event, period, config_.callgraph_depth);
-    kernels_.Add(guest.id, MemoryOf(*xen_, *std::ranges::find(update.present, guest.id, &Hypervisor::Domain::id), guest));
+    kernels_.Add(
+        guest.id,
+        MemoryOf(*xen_, *std::ranges::find(update.present, guest.id, &Hypervisor::Domain::id),
+                 guest));
     findings.emplace_back(guest);
   }
 }

@@ -109,8 +109,9 @@ TEST_F(Tasks, OfTheHostAreChargedToTheGuestThatTheyServe) {
   const auto entry = [](const char* domain, std::uint64_t samples) {
     return AllOf(Field(&TimelineEntry::domain, domain), Field(&TimelineEntry::samples, samples));
   };
-  EXPECT_THAT(ParseTimeline(ReadFile(session_.backends())),
-              ElementsAre(entry("domain3", 2 + 16), entry("domain4", 4), entry("domain70", 8 + 32)));
+  EXPECT_THAT(
+      ParseTimeline(ReadFile(session_.backends())),
+      ElementsAre(entry("domain3", 2 + 16), entry("domain4", 4), entry("domain70", 8 + 32)));
   EXPECT_THAT(ParseTimeline(ReadFile(session_.timeline())), ElementsAre(entry("host", 510)));
 }
 
