@@ -63,6 +63,8 @@ Machine ProbeMachine() {
         ReadLine("/sys/hypervisor/version/major") + "." + ReadLine("/sys/hypervisor/version/minor");
     machine.is_xen_pv = ReadLine("/sys/hypervisor/guest_type") == "PV";
     machine.pmu_mode = ReadLine(kPmuModeFile);
+    // A Xen that was booted without its vPMU refuses to tell the mode.
+    if (machine.pmu_mode.empty() && ::access(kPmuModeFile, F_OK) == 0) machine.pmu_mode = "off";
     // Up to Linux 5.11, the name may be that of OProfile's own driver.
     if (machine.is_xen_pv) machine.has_module = ::access("/dev/oprofile-xen", F_OK) == 0;
   }
