@@ -11,6 +11,20 @@
 
 namespace op {
 
+// It is not nested, as Clang would then take it for a type with no default constructor.
+struct ManifestDomain {
+  std::uint32_t id = 0;
+  std::string name;
+  std::string uuid;
+  std::string type;    // pv, pvh or hvm
+  std::string suffix;  // ends the names of its rows: empty, or "@2" for the second with this id
+  std::string source;
+  std::uint32_t vcpus = 0;
+  std::uint32_t incarnation = 0;  // earlier guests of one run that had both its id and its UUID
+
+  bool operator==(const ManifestDomain&) const = default;
+};
+
 // What a session's sample files cannot say about themselves. Sessions of OProfile have none.
 struct Manifest {
   // An event as sample file names give it.
@@ -41,18 +55,7 @@ struct Manifest {
 
     bool operator==(const Image&) const = default;
   };
-  struct Domain {
-    std::uint32_t id = 0;
-    std::string name;
-    std::string uuid;
-    std::string type;    // pv, pvh or hvm
-    std::string suffix;  // ends the names of its rows: empty, or "@2" for the second with this id
-    std::string source;
-    std::uint32_t vcpus = 0;
-    std::uint32_t incarnation = 0;  // earlier guests of one run that had both its id and its UUID
-
-    bool operator==(const Domain&) const = default;
-  };
+  using Domain = ManifestDomain;
   // One life of a recorder. A session holds several until it is reset.
   struct Run {
     std::int64_t started = 0;  // seconds since 1970

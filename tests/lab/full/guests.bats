@@ -58,7 +58,11 @@ check_symbols() {
 
   cp -L "$native/vmlinux" "${LAB_DIR:-$BIN/../lab}/share/newest"
   lab run 'mv /share/newest /boot'
-  for guest in pv pvh; do boot_guest "new$guest" "$guest" 1 "kernel=\\'/boot/newest\\'" "extra=\\'pti=on\\'"; done
+  # The usual mitigations=off would overrule pti=on.
+  local options='console=hvc0 quiet panic=-1 pti=on spectre_v2=off cryptomgr.notests no_timer_check'
+  for guest in pv pvh; do
+    boot_guest "new$guest" "$guest" 1 "kernel=\\'/boot/newest\\'" "\"cmdline='$options'\""
+  done
   lab run "rm /boot/newest; $START_GENTLY --no-vmlinux --passive-domains=newpv,newpvh --callgraph=16"
   for guest in newpv newpvh; do sample_alone 100 "$guest" "split-pie & $ZEROS"; done
   lab run 'opcontrol --stop; xl unpause newpvh; guest run newpvh "dmesg | grep isolation"; xl pause newpvh'
@@ -80,7 +84,7 @@ check_symbols() {
            guest run visitor "until echo 1 >/sys/devices/system/cpu/cpu1/online; do sleep 1; done"
            guest run visitor "taskset 2 split-pie 2"; xl vcpu-set visitor 1
            xl save -D visitor /tmp/saved
-           LIBXL_DOMID_REUSE_TIMEOUT=0 xl restore /tmp/saved; rm /tmp/saved'
+           rm -f /run/xen/domid-history; xl restore /tmp/saved; rm /tmp/saved'
   equals "$(lab run 'xl domid visitor')" "$first"
   sample_alone 60 visitor split
   lab run 'xl unpause visitor
