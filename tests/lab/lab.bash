@@ -86,9 +86,7 @@ report() {
 }
 
 # samples PATTERN
-samples() {
-  PATTERN=$1 awk '$0 ~ ENVIRON["PATTERN"] { total += $1 } END { print total + 0 }' <<<"$REPORT"
-}
+samples() { sum_rows "$1" <<<"$REPORT"; }
 
 # hottest IMAGE: its first symbol.
 hottest() { awk -v image="$1" '$(NF - 1) == image { print $NF; exit }' <<<"$REPORT"; }

@@ -38,3 +38,10 @@ eventually() {
 }
 
 needs_root() { ((EUID == 0)) || skip "needs root"; }
+
+# sum_rows PATTERN: the total of the first column of a report's rows that match. The row of a
+# dependent image, which starts with a tab, is part of the row above and never counts beside it.
+sum_rows() {
+  PATTERN=$1 awk '!/^\t/ { counted = 0 }
+    $0 ~ ENVIRON["PATTERN"] && !counted { total += $1; counted = !/^\t/ } END { print total + 0 }'
+}

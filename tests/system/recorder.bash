@@ -60,13 +60,9 @@ as_user() {
 }
 
 # samples PATTERN [OPREPORT-ARGUMENT...]: the first column's total over the rows that match.
-samples() {
-  opreport --no-header "${@:2}" 2>/dev/null |
-    PATTERN=$1 awk '$0 ~ ENVIRON["PATTERN"] { total += $1 } END { print total + 0 }'
-}
+samples() { opreport --no-header "${@:2}" 2>/dev/null | sum_rows "$1"; }
 
-# The rows of dependent images, which start with a tab, are part of the row above.
-all_samples() { samples '^[ 0-9]' --merge=cpu,tgid; }
+all_samples() { samples . --merge=cpu,tgid; }
 
 # has_samples LEAST PATTERN [OPREPORT-ARGUMENT...]
 has_samples() { (($(samples "${@:2}") >= $1)); }
