@@ -14,10 +14,13 @@ libop_libop_a_SOURCES = \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
 	libop/base/utf8.cc libop/base/utf8.h \
+	libop/elf/eh_frame.cc libop/elf/eh_frame.h \
 	libop/elf/elf_file.cc libop/elf/elf_file.h \
+	libop/elf/frame_rules.cc libop/elf/frame_rules.h \
 	libop/elf/kernel_image.cc libop/elf/kernel_image.h \
 	libop/elf/snapshot.cc libop/elf/snapshot.h \
 	libop/elf/symbol_list.cc libop/elf/symbol_list.h \
+	libop/elf/unwind_table.cc libop/elf/unwind_table.h \
 	libop/format/abi.cc libop/format/abi.h \
 	libop/format/sample_file.cc libop/format/sample_file.h \
 	libop/format/sample_header.cc libop/format/sample_header.h \
@@ -43,7 +46,8 @@ libop_libop_a_SOURCES = \
 	libop/session/timeline.cc libop/session/timeline.h \
 	libop/table/table.cc libop/table/table.h
 
-LIBOP = libop/libop.a $(POPT_LIBS) $(FMT_LIBS) $(LIBELF_LIBS) $(BOOST_LIBS)
+BASE_LIBS = $(POPT_LIBS) $(FMT_LIBS) $(LIBELF_LIBS) $(BOOST_LIBS)
+LIBOP = libop/libop.a $(BASE_LIBS)
 
 # It holds the configured folders.
 installation_object = libop/base/installation.$(OBJEXT)

@@ -177,7 +177,9 @@ std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& co
   const Notify quiet = [](const std::string&) {};  // the daemon will say it
   std::vector<Event> events = catalog_.Resolve(settings.events, settings.callgraph_depth,
                                                command.starts_daemon() ? quiet : notify_);
-  if (ExpectsVpmu(machine_, settings.source)) PaceForVpmu(events, settings.events, machine_);
+  if (ExpectsVpmu(machine_, settings.source)) {
+    PaceForVpmu(events, ParseEventSpecs(settings.events), machine_);
+  }
   settings.events.clear();
   if (events == std::vector<Event>{Event{}} && catalog_.DefaultEventSpec().empty()) return {};
   for (const Event& event : events) settings.events.push_back(CanonicalSpec(event));
@@ -195,7 +197,7 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
   std::string default_event = events.empty() && wants_counters ? catalog_.DefaultEventSpec() : "";
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
   if (!default_event.empty() && ExpectsVpmu(machine_, settings.source)) {
-    PaceForVpmu(events, {"default"}, machine_);
+    PaceForVpmu(events, {EventSpec{}}, machine_);
     default_event = CanonicalSpec(events.front());
   }
 

@@ -69,6 +69,10 @@ std::vector<std::string> DaemonArguments(const Settings& settings, const std::ve
   add_changed("file-version", FileVersionName(settings.file_version),
               FileVersionName(initial.file_version));
   add_changed("source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
+  add_changed("unwind", UnwindingName(settings.unwinding), UnwindingName(initial.unwinding));
+  add_changed("cgroup", settings.cgroup, initial.cgroup);
+  if (settings.retention.rotate != 0) add("rotate", fmt::format("{}s", settings.retention.rotate));
+  if (settings.retention.keep != 0) add("keep", fmt::format("{}s", settings.retention.keep));
   add_changed("passive-domains", command.passive_domains, "");
   add_changed("passive-images", command.passive_images, "");
   add_changed("active-domains", command.active_domains, "");

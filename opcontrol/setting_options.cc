@@ -81,6 +81,11 @@ std::string ParseRange(Text option, Text value) {
   return value;
 }
 
+auto DurationOr(const char* word) {
+  return
+      [word](Text option, Text value) { return value == word ? 0 : ParseDuration(option, value); };
+}
+
 auto Number(Limits limits = kAnyNumber) {
   return [limits](Text option, Text value) { return ParseSetting(option, value, limits); };
 }
@@ -108,6 +113,20 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
               ParseSeparation, &Settings::separate),
       setting("callgraph", 'c', "DEPTH", "callers to record for each sample; 0 for none", Number(),
               &Settings::callgraph_depth),
+      setting(
+          "unwind", '\0', "auto|fp|eh-frame", "how to find a program's callers",
+          [](Text, Text value) { return ParseUnwinding(value); }, &Settings::unwinding),
+      setting(
+          "cgroup", '\0', "PATH", "sample only the tasks of this cgroup, or all",
+          [](Text option, Text value) { return value == "all" ? "" : CheckedText(option, value); },
+          &Settings::cgroup),
+      setting(
+          "rotate", '\0', "DURATION", "save the session this often, under its time: 5m, 1h or none",
+          DurationOr("none"), [](Settings & s) -> auto& { return s.retention.rotate; }),
+      setting(
+          "keep", '\0', "DURATION",
+          "delete what --rotate has saved after this long: 48h, 7d or all", DurationOr("all"),
+          [](Settings & s) -> auto& { return s.retention.keep; }),
       setting("image", 'i', "PATHS", "keep only the samples of these images, or all",
               ParseImageFilter, &Settings::image_filter),
       setting("session-dir", '\0', "DIR", "where the samples go (/var/lib/oprofile)", SavedPath,
@@ -122,7 +141,7 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
       setting("xen", '\0', "FILE", "the hypervisor's image with symbols, or none", ParseXenImage,
               &Settings::xen_image),
       setting(
-          "source", '\0', "NAME", "how to sample: auto, perf, poll, xenoprof, vpmu or kvm-exit",
+          "source", '\0', "NAME", kSourceChoices,
           [](Text, Text value) { return ParseSourceChoice(value); }, &Settings::source),
       setting(
           "timer-hz", '\0', "N", "timer samples a second on each CPU (1000)",

@@ -44,6 +44,10 @@ std::vector<std::string> StatusLines(const Settings& settings, const std::option
   add_changed("File version", FileVersionName(settings.file_version),
               FileVersionName(initial.file_version));
   add_changed("Chosen source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
+  add_changed("Unwinding", UnwindingName(settings.unwinding), UnwindingName(initial.unwinding));
+  add_changed("Cgroup", settings.cgroup, initial.cgroup);
+  add_changed("Seconds between rotations", settings.retention.rotate, initial.retention.rotate);
+  add_changed("Seconds to keep sessions", settings.retention.keep, initial.retention.keep);
   if (daemon) lines.insert(lines.end(), daemon->details.begin(), daemon->details.end());
   return lines;
 }

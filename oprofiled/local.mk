@@ -7,6 +7,8 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/attribute/mapped_file.cc oprofiled/attribute/mapped_file.h \
 	oprofiled/attribute/module_map.cc oprofiled/attribute/module_map.h \
 	oprofiled/attribute/processes.cc oprofiled/attribute/processes.h \
+	oprofiled/attribute/shortcuts.h \
+	oprofiled/attribute/unwinder.cc oprofiled/attribute/unwinder.h \
 	oprofiled/attribute/user_images.cc oprofiled/attribute/user_images.h \
 	oprofiled/attribute/xen_map.cc oprofiled/attribute/xen_map.h \
 	oprofiled/guest/linux_start.cc oprofiled/guest/linux_start.h \
@@ -14,6 +16,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/plan.cc oprofiled/plan.h \
 	oprofiled/recorder.cc oprofiled/recorder.h \
 	oprofiled/recording.cc oprofiled/recording.h \
+	oprofiled/source/perf/cgroup.cc oprofiled/source/perf/cgroup.h \
 	oprofiled/source/perf/channel.cc oprofiled/source/perf/channel.h \
 	oprofiled/source/perf/counters.cc oprofiled/source/perf/counters.h \
 	oprofiled/source/perf/cpus.cc oprofiled/source/perf/cpus.h \
@@ -46,6 +49,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/store/sample_files.cc oprofiled/store/sample_files.h \
 	oprofiled/store/session_store.cc oprofiled/store/session_store.h \
 	oprofiled/store/session_writer.cc oprofiled/store/session_writer.h \
+	oprofiled/store/snapshot_trim.cc oprofiled/store/snapshot_trim.h \
 	oprofiled/xen_sources.cc oprofiled/xen_sources.h
 include oprofiled/source/kvm/local.mk
 include oprofiled/source/xen/local.mk
@@ -61,6 +65,7 @@ bin_oprofiled_SOURCES = \
 	oprofiled/daemon/legacy_files.cc oprofiled/daemon/legacy_files.h \
 	oprofiled/daemon/log.cc oprofiled/daemon/log.h \
 	oprofiled/daemon/options.cc oprofiled/daemon/options.h \
+	oprofiled/daemon/rotation.cc oprofiled/daemon/rotation.h \
 	oprofiled/oprofiled.cc
 bin_oprofiled_LDADD = $(LIBRECORDER)
 

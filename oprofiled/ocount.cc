@@ -15,6 +15,7 @@
 #include "oprofiled/ocount_report.h"
 #include "oprofiled/operf_options.h"
 #include "oprofiled/operf_workload.h"
+#include "oprofiled/source/perf/cgroup.h"
 
 namespace op {
 namespace {
@@ -26,6 +27,7 @@ struct Request {
   Workload::Choice workload;
   bool system_wide = false;
   std::vector<std::uint32_t> cpus;
+  std::string cgroup;
   std::vector<std::string> domains;
   SourceChoice source = SourceChoice::kAuto;
   std::vector<std::string> events;
@@ -77,6 +79,7 @@ std::vector<Option> Options(Request& request) {
       {"process-list", 'p', "PIDS", "count these processes, with all their threads",
        AddTasks(request.workload.processes)},
       {"thread-list", 'r', "TIDS", "count these threads alone", AddTasks(request.workload.threads)},
+      {"cgroup", '\0', "PATH", "count the tasks of this cgroup", SetText(request.cgroup)},
       {"domains", '\0', "LIST", "a row for each of these Xen or KVM guests: ids, names or all",
        AddDomains(request.domains)},
       SourceOption(request.source),
@@ -99,10 +102,11 @@ std::vector<Option> Options(Request& request) {
 std::string Subject(const Request& request) {
   const Workload::Choice& workload = request.workload;
   std::vector<std::string> subjects;
-  // With domains, a command only says for how long.
+  // With domains or a cgroup, a command only says for how long.
+  if (!request.cgroup.empty()) subjects.push_back("the cgroup " + request.cgroup);
   if (!request.domains.empty()) {
     subjects.emplace_back("domains");
-  } else if (!workload.command.empty()) {
+  } else if (!workload.command.empty() && request.cgroup.empty()) {
     subjects.emplace_back("a command");
   }
   if (request.system_wide) subjects.emplace_back("the whole system");
@@ -112,8 +116,8 @@ std::string Subject(const Request& request) {
   if (subjects.size() != 1) {
     throw Error(subjects.empty() ? "there is nothing to count"
                                  : "cannot count both " + Join(subjects, " and "),
-                "give one of a command, --system-wide, --cpu-list, --process-list, --thread-list "
-                "and --domains");
+                "give one of a command, --system-wide, --cpu-list, --process-list, --thread-list, "
+                "--cgroup and --domains");
   }
   if (request.separate_cpu && !request.system_wide && request.cpus.empty()) {
     throw Error("--separate-cpu has no CPUs to separate", "add --system-wide or --cpu-list");
@@ -233,7 +237,7 @@ void ReportCounts(const Request& request, const CountReport& report, const PerfC
 int Count(const Request& request, std::string subject) {
   using Rows = CountReport::Rows;
   CountReport report{.subject = std::move(subject),
-                     .is_command = !request.workload.command.empty(),
+                     .is_command = !request.workload.command.empty() && request.cgroup.empty(),
                      .rows = request.separate_cpu      ? Rows::kByCpu
                              : request.separate_thread ? Rows::kByThread
                                                        : Rows::kByEvent,
@@ -243,12 +247,15 @@ int Count(const Request& request, std::string subject) {
   std::vector<Event> events =
       ResolveForCounting(report.events, catalog, {.take_turns = true}, PrintNotice);
   Describe(request, events);
-  if (!request.system_wide && request.cpus.empty()) LimitToWhatIsAllowed(events, PrintNotice);
+  const bool on_all_cpus = request.system_wide || !request.cgroup.empty();
+  if (!on_all_cpus && request.cpus.empty()) LimitToWhatIsAllowed(events, PrintNotice);
 
   Workload workload(request.workload);
   if (report.is_command) report.subject = workload.program();
-  const PerfCounters counters(events, workload.target(),
-                              request.system_wide ? OnlineCpus() : request.cpus);
+  const PerfCounters counters(
+      events,
+      request.cgroup.empty() ? workload.target() : PerfTarget{.cgroup = OpenCgroup(request.cgroup)},
+      on_all_cpus ? OnlineCpus() : request.cpus);
   ReportCounts(request, report, counters, workload);
   for (const PerfCounters::Count& total : SumOverPlaces(counters.Read())) {
     const Event& event = events[total.event];

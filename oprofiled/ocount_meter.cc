@@ -20,16 +20,6 @@ constexpr const char* kTimesAlone = "ocount --domains gives the times without --
 
 void Ignore(const std::string& /*notice*/) {}
 
-// Under vpmu the counters stand still while an interrupt waits for dom0, so it needs few of them.
-void SuitPeriodsToVpmu(SourcePlan& plan, const Machine& machine, const EventCatalog& catalog) {
-  const double usual = catalog.Resolve({"cycles"}, 0, Ignore).front().count;
-  const double rate = machine.cpu_mhz * 1e6 / usual * static_cast<double>(plan.events.size());
-  const double factor = std::max(rate / kVpmuRate, 1.0);
-  for (SourcePlan::Entry& entry : plan.events) {
-    entry.event.count = static_cast<std::uint32_t>(std::min(entry.event.count * factor, 2e9)) | 1;
-  }
-}
-
 // A plan with just these events, in their order, and all on Xen's counters.
 SourcePlan PlanXenCounters(const Machine& machine, const std::vector<Event>& events,
                            SourceChoice source) {
@@ -69,14 +59,13 @@ std::unique_ptr<DomainMeter> OpenXenMeter(const Machine& machine, MeterRequest r
 
   Sources sources;
   if (!metering.events.empty()) {
-    Recording recording{.plan = PlanXenCounters(machine, metering.events, request.source),
-                        .guests = config.guests};
-    SourcePlan& plan = recording.plan;
-    if (plan.xen_counters == XenCounters::kVpmu) {
-      SuitPeriodsToVpmu(plan, machine, metering.catalog);
-      config.vpmu_mhz = machine.cpu_mhz;
+    config.events = metering.events;
+    if (ExpectsVpmu(machine, request.source)) {
+      PaceForVpmu(config.events, std::vector<EventSpec>(config.events.size()), machine);
     }
-    for (const SourcePlan::Entry& entry : plan.events) config.events.push_back(entry.event);
+    const Recording recording{.plan = PlanXenCounters(machine, config.events, request.source),
+                              .guests = config.guests};
+    if (recording.plan.xen_counters == XenCounters::kVpmu) config.vpmu_mhz = machine.cpu_mhz;
     sources = OpenSources(recording, notify);
   }
   return std::make_unique<XenMeter>(LoadHypervisor(), std::move(config), std::move(sources),

@@ -52,12 +52,6 @@ class SampleCounts final : public SampleSink {
   void OnIncident(std::string_view what, std::uint32_t domain) override;
   void OnGuest(const Guest& guest) override;
   void OnGuestGone(std::uint32_t domain) override { uuids_.erase(domain); }
-  void OnProcesses(std::vector<RunningProcess> /*processes*/) override {}
-  void OnMapping(std::uint32_t /*pid*/, MappedCode /*code*/) override {}
-  void OnFork(std::uint32_t /*parent*/, std::uint32_t /*child*/) override {}
-  void OnExec(std::uint32_t /*pid*/) override {}
-  void OnThreadExit(std::uint32_t /*pid*/) override {}
-  void OnGuestKernel(std::uint32_t /*domain*/, std::uint64_t /*address*/) override {}
 
  private:
   using Key = std::pair<std::uint32_t, std::string>;

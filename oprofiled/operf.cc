@@ -7,11 +7,13 @@
 #include "libop/base/program.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
+#include "libop/platform/xen_counters.h"
 #include "oprofiled/operf_options.h"
 #include "oprofiled/operf_session.h"
 #include "oprofiled/operf_workload.h"
 #include "oprofiled/plan.h"
 #include "oprofiled/recorder.h"
+#include "oprofiled/store/snapshot_trim.h"
 
 namespace op {
 namespace {
@@ -34,11 +36,13 @@ struct Request {
   std::vector<std::string> domains;
   std::string domain_images;
   SourceChoice source = SourceChoice::kAuto;
+  Unwinding unwinding = Unwinding::kAuto;
 
-  // Guests and Xen are no tasks. With them, a command or a pid only says for how long.
+  // Guests, Xen and cgroups are no tasks. With them, a command or a pid only says for how long.
   bool is_whole_machine() const {
-    return system_wide || !domains.empty() || !recording.xen_image.empty() ||
-           source == SourceChoice::kXenoprof || source == SourceChoice::kVpmu;
+    return system_wide || !domains.empty() || !recording.cgroup.empty() ||
+           !recording.xen_image.empty() || source == SourceChoice::kXenoprof ||
+           source == SourceChoice::kVpmu;
   }
 };
 
@@ -64,6 +68,9 @@ std::vector<Option> Options(Request& request) {
        SetText(recording.kernel.vmlinux)},
       {"callgraph", 'g', nullptr, "record each sample's callers",
        [&](std::string_view) { recording.callgraph_depth = kCallGraphDepth; }},
+      {"unwind", '\0', "auto|fp|eh-frame", "how to find a program's callers",
+       [&](std::string_view name) { request.unwinding = ParseUnwinding(name); }},
+      {"cgroup", '\0', "PATH", "profile the tasks of this cgroup", SetText(recording.cgroup)},
       {"append", 'a', nullptr, "add to the current session instead of starting one",
        SetFlag(request.append)},
       {"separate-cpu", 'c', nullptr, "count each CPU apart", SetFlag(recording.separate.cpu)},
@@ -111,8 +118,7 @@ const std::string& CpuTypeFor(const Request& request, const Machine& machine) {
 }
 
 SourcePlan Plan(const Request& request, const Machine& machine) {
-  std::vector<EventSpec> specs(request.events.size());
-  std::ranges::transform(request.events, specs.begin(), ParseEventSpec);
+  std::vector<EventSpec> specs = ParseEventSpecs(request.events);
   if (specs.empty()) specs.push_back({.name = "default"});
   SourceRequest wanted{
       .events = EventCatalog::ForCpuType(CpuTypeFor(request, machine))
@@ -122,9 +128,12 @@ SourcePlan Plan(const Request& request, const Machine& machine) {
                                    PrintNotice),
       .wants_xen = !request.recording.xen_image.empty(),
       .wants_guests = !request.domains.empty(),
-      .source = request.source};
+      .source = request.source,
+      .timer_hz = request.recording.rates.timer_hz};
+  if (request.recording.callgraph_depth != 0) wanted.unwinding = request.unwinding;
   SourcePlan plan;
   if (request.is_whole_machine()) {
+    if (ExpectsVpmu(machine, request.source)) PaceForVpmu(wanted.events, specs, machine);
     plan = PlanSources(machine, wanted, [](const std::string&) {});  // its notices come later
   } else {
     LimitToWhatIsAllowed(wanted.events, PrintNotice);
@@ -144,9 +153,10 @@ Recording Prepare(const Request& request, const Machine& machine) {
   const Workload::Choice& workload = request.workload;
   const int subjects =
       !workload.command.empty() + !workload.processes.empty() + request.system_wide;
-  if (subjects > 1 || (subjects == 0 && request.domains.empty())) {
+  if (subjects > 1 ||
+      (subjects == 0 && request.domains.empty() && request.recording.cgroup.empty())) {
     throw Error("there must be one thing to profile",
-                "give a command, --pid, --system-wide or --domains");
+                "give a command, --pid, --system-wide, --cgroup or --domains");
   }
   Recording recording = request.recording;
   recording.guests = ParseGuestList(Join(request.domains, ","), request.domain_images);
@@ -193,6 +203,12 @@ bool Conclude(Recorder& recorder, const Ledger& before, std::time_t started, boo
   } catch (const Error& error) {
     PrintNotice("operf error: " + error.Describe());
     is_written = false;
+  }
+  try {
+    TrimSnapshots(recorder.store().session_dir().Subdirectory(
+        SessionDirPaths{}.current().root.string(), Directory::Missing::kFail));
+  } catch (const Error& error) {
+    if (verbose) PrintNotice("The kernel's symbols are kept whole: " + error.Describe());
   }
   if (const std::uint64_t lost = Total(run.lost).samples; lost != 0) {
     PrintNotice(fmt::format(

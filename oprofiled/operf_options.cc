@@ -103,7 +103,7 @@ std::function<void(std::string_view)> AddTasks(std::vector<std::uint32_t>& tasks
 }
 
 Option SourceOption(SourceChoice& source) {
-  return {"source", '\0', "NAME", "auto, perf, poll, xenoprof, vpmu or kvm-exit",
+  return {"source", '\0', "NAME", kSourceChoices,
           [&source](std::string_view name) { source = ParseSourceChoice(name); }};
 }
 

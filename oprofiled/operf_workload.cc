@@ -2,7 +2,6 @@
 #include "oprofiled/operf_workload.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -58,14 +57,6 @@ bool IsAlive(std::uint32_t thread) {
 
 bool HasLiveThread(std::uint32_t process) {
   return IsAlive(process) || std::ranges::any_of(ThreadsOf(process), IsAlive);
-}
-
-// An event for each thread on each CPU soon outgrows the usual 1024.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 // Returns the mask from before. A signal that is blocked arrives even if it was ignored, as SIGINT

@@ -18,15 +18,6 @@ class AnySample final : public SampleSink {
  public:
   void OnSample(const Sample& /*sample*/) override { has_come = true; }
   void OnLoss(const Loss& /*loss*/) override { has_come = true; }
-  void OnIncident(std::string_view /*what*/, std::uint32_t /*domain*/) override {}
-  void OnProcesses(std::vector<RunningProcess> /*processes*/) override {}
-  void OnMapping(std::uint32_t /*pid*/, MappedCode /*code*/) override {}
-  void OnFork(std::uint32_t /*parent*/, std::uint32_t /*child*/) override {}
-  void OnExec(std::uint32_t /*pid*/) override {}
-  void OnThreadExit(std::uint32_t /*pid*/) override {}
-  void OnGuest(const Guest& /*guest*/) override {}
-  void OnGuestKernel(std::uint32_t /*domain*/, std::uint64_t /*address*/) override {}
-  void OnGuestGone(std::uint32_t /*domain*/) override {}
 
   bool has_come = false;
 };

@@ -14,12 +14,13 @@ using Extent = SessionStore::Extent;
 // Often enough to find most files and JIT maps while their processes still run.
 constexpr std::chrono::milliseconds kDrainInterval(100);
 constexpr std::chrono::seconds kFlushInterval(1);
-constexpr std::size_t kMaxBatchSize = 1 << 20;
+constexpr std::size_t kMaxBatchSize = 1 << 22;
 
 // Samples carry a file's real path, so the filter has to as well.
 AttributionRules RulesOf(const Recording& recording) {
   AttributionRules rules{.separate = recording.separate,
-                         .keeps_stacks = recording.callgraph_depth != 0};
+                         .callgraph_depth = recording.callgraph_depth,
+                         .unwinding = recording.plan.unwinding};
   for (const SourcePlan::Entry& entry : recording.plan.events) {
     rules.event_modes.push_back({entry.event.kernel, entry.event.user});
   }
@@ -103,7 +104,13 @@ bool Recorder::Step() {
 void Recorder::Drain(Drained how) {
   for (const auto& source : sources_) {
     attributor_.BeginDrain(source->name());
-    source->Drain(attributor_, how);
+    try {
+      source->Drain(attributor_, how);
+    } catch (const Error&) {
+      attributor_.OnIncident("source-failed", kHost);
+      // Once it is stopped, what has been gathered must still be written.
+      if (sampling_) throw;
+    }
   }
   if (how == Drained::kForGood) {
     attributor_.ReleaseHeldSamples();

@@ -5,6 +5,7 @@
 
 #include "libop/events/describe.h"
 #include "oprofiled/source/kvm/kvm_source.h"
+#include "oprofiled/source/perf/cgroup.h"
 #include "oprofiled/source/perf/perf_source.h"
 #include "oprofiled/source/xen/poll_source.h"
 #include "oprofiled/xen_sources.h"
@@ -24,6 +25,11 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
                   .buffers = recording.buffers,
                   .target = recording.target};
   const SourcePlan& plan = recording.plan;
+  if (!recording.cgroup.empty() && plan.sees_xen()) {
+    throw Error("Xen's counters know no cgroups", "use --event=TIMER, or leave out --cgroup");
+  }
+  perf.target.cgroup = OpenCgroup(recording.cgroup);
+  perf.copies_stacks = plan.unwinding != Unwinding::kFramePointers;
   std::optional<PollConfig> poll;
   for (std::uint32_t index = 0; index < plan.events.size(); ++index) {
     const SourcePlan::Entry& entry = plan.events[index];

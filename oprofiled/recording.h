@@ -31,6 +31,7 @@ struct Recording {
   KernelChoice kernel;
   GuestList guests;
   PerfTarget target;
+  std::string cgroup;  // as the user named it; empty for all tasks
   std::string xen_image;
   GuestList active_guests;                       // in dom0
   std::optional<active::Invitation> invitation;  // in one of those

@@ -3,8 +3,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 
@@ -16,6 +19,8 @@ namespace {
 
 constexpr int kFolderFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 constexpr mode_t kFolderMode = 0755;
+constexpr int kMaxLinks = 40;  // the kernel's own limit
+constexpr int kMaxTreeDepth = PATH_MAX / 2;
 
 }  // namespace
 
@@ -25,14 +30,29 @@ Directory Directory::Open(const fs::path& path, Missing missing) {
 }
 
 Directory Directory::Subdirectory(std::string_view relative, Missing missing) const {
-  std::optional<Directory> current;
-  for (const std::string_view part : Split(relative, '/')) {
-    if (!part.empty()) current = (current ? *current : *this).Child(std::string(part), missing);
+  // As a rule it is there, with no link on the way, and then one call does.
+  const std::string path(
+      relative.substr(std::min(relative.find_first_not_of('/'), relative.size())));
+  open_how how{.flags = kFolderFlags, .resolve = RESOLVE_NO_SYMLINKS};
+  if (UniqueFd found(
+          static_cast<int>(::syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof how)));
+      found) {
+    return {std::move(found), path_ / path};
   }
-  return current ? std::move(*current) : Child(".", missing);
+  int links = 0;
+  return Walk(relative, missing, links);
 }
 
-Directory Directory::Child(const std::string& name, Missing missing) const {
+Directory Directory::Walk(std::string_view relative, Missing missing, int& links) const {
+  std::optional<Directory> current;
+  for (const std::string_view part : Split(relative, '/')) {
+    if (!part.empty())
+      current = (current ? *current : *this).Child(std::string(part), missing, links);
+  }
+  return current ? std::move(*current) : Child(".", missing, links);
+}
+
+Directory Directory::Child(const std::string& name, Missing missing, int& links) const {
   UniqueFd child(::openat(fd(), name.c_str(), kFolderFlags | O_NOFOLLOW));
   if (!child && errno == ENOENT && missing == Missing::kCreate) {
     if (::mkdirat(fd(), name.c_str(), kFolderMode) != 0 && errno != EEXIST) {
@@ -61,12 +81,12 @@ Directory Directory::Child(const std::string& name, Missing missing) const {
   std::string target(PATH_MAX, '\0');
   const ssize_t length = ::readlinkat(link.get(), "", target.data(), target.size());
   target.resize(length > 0 ? static_cast<std::size_t>(length) : 0);
-  child.Reset(::openat(fd(), target.c_str(), kFolderFlags));
-  if (!child) {
-    const int target_cause = errno;
-    throw SystemError(target_cause, "cannot open " + PathOf(name));
-  }
-  return {std::move(child), path_ / name};
+  if (++links > kMaxLinks) throw SystemError(ELOOP, "cannot open " + PathOf(name));
+  // Step by step, as root's link may lead through one of a user's.
+  Directory found = target.starts_with('/')
+                        ? Open("/", Missing::kFail).Walk(target, Missing::kFail, links)
+                        : Walk(target, Missing::kFail, links);
+  return {std::move(found.fd_), path_ / name};
 }
 
 bool Directory::Has(const std::string& name) const {
@@ -116,14 +136,24 @@ UniqueFd Directory::OpenFile(const std::string& name, int flags, mode_t mode) co
   return file;
 }
 
+std::optional<std::string> Directory::Read(const std::string& name, std::size_t limit) const {
+  if (!Has(name)) return std::nullopt;
+  return ReadAll(OpenFile(name, O_RDONLY).get(), PathOf(name), limit);
+}
+
 void Directory::ReplaceFile(const std::string& name, std::string_view contents, mode_t mode,
                             const Directory& staging) const {
+  ReplaceFileBy(name, mode, staging, [&](int fd) { WriteAll(fd, contents, PathOf(name)); });
+}
+
+void Directory::ReplaceFileBy(const std::string& name, mode_t mode, const Directory& staging,
+                              const std::function<void(int fd)>& fill) const {
   // Writers of one folder hold a lock, so one name serves, and a crash leaves at most one stray.
   const std::string temporary = ".new";
   ::unlinkat(staging.fd(), temporary.c_str(), 0);
   try {
     const UniqueFd file = staging.OpenFile(temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
-    WriteAll(file.get(), contents, PathOf(name));
+    fill(file.get());
     staging.Move(temporary, *this, name);
   } catch (const Error&) {
     ::unlinkat(staging.fd(), temporary.c_str(), 0);
@@ -140,12 +170,15 @@ void Directory::Move(const std::string& name, const Directory& destination,
   }
 }
 
-void Directory::Remove(const std::string& name) const {
+void Directory::Remove(const std::string& name, int depth) const {
   if (::unlinkat(fd(), name.c_str(), 0) == 0 || errno == ENOENT) return;
   if (errno == EISDIR) {
+    if (depth > kMaxTreeDepth) {
+      throw SystemError(ELOOP, "cannot remove folders that are nested so deeply", "use rm -r");
+    }
     const Directory child(UniqueFd(::openat(fd(), name.c_str(), kFolderFlags | O_NOFOLLOW)),
                           path_ / name);
-    for (const std::string& entry : child.List()) child.Remove(entry);
+    for (const std::string& entry : child.List()) child.Remove(entry, depth + 1);
     if (::unlinkat(fd(), name.c_str(), AT_REMOVEDIR) == 0) return;
   }
   const int cause = errno;

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,20 +33,27 @@ class Directory {
 
   // A regular file. `mode` is given to it if `flags` has O_CREAT.
   UniqueFd OpenFile(const std::string& name, int flags, mode_t mode = 0644) const;
+  // The contents of a regular file, or nothing if it is absent. Throws Error beyond `limit` bytes.
+  std::optional<std::string> Read(const std::string& name,
+                                  std::size_t limit = kDefaultReadLimit) const;
   // Readers see the old contents or the new. The temporary file is made in `staging`.
   void ReplaceFile(const std::string& name, std::string_view contents, mode_t mode,
                    const Directory& staging) const;
   void ReplaceFile(const std::string& name, std::string_view contents, mode_t mode = 0644) const {
     ReplaceFile(name, contents, mode, *this);
   }
+  void ReplaceFileBy(const std::string& name, mode_t mode, const Directory& staging,
+                     const std::function<void(int fd)>& fill) const;
   void Move(const std::string& name, const Directory& destination,
             const std::string& new_name) const;
   // Removes a file or a tree, if it exists.
-  void Remove(const std::string& name) const;
+  void Remove(const std::string& name) const { Remove(name, 0); }
 
  private:
   Directory(UniqueFd fd, fs::path path) : fd_(std::move(fd)), path_(std::move(path)) {}
-  Directory Child(const std::string& name, Missing missing) const;
+  Directory Walk(std::string_view relative, Missing missing, int& links) const;
+  Directory Child(const std::string& name, Missing missing, int& links) const;
+  void Remove(const std::string& name, int depth) const;
   std::string PathOf(const std::string& name) const { return (path_ / name).string(); }
 
   UniqueFd fd_;

@@ -2,6 +2,7 @@
 #include "libop/base/files.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -103,6 +104,13 @@ void ReplaceFile(const fs::path& path, std::string_view contents, mode_t mode) {
     ::unlink(temporary.c_str());
     throw;
   }
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void MakeDirectories(const fs::path& path) {

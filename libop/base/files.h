@@ -38,6 +38,9 @@ void WriteAllAt(int fd, std::string_view data, std::size_t offset, const std::st
 // Readers see the old contents or the new, never a mixture. The mode ignores the umask.
 void ReplaceFile(const fs::path& path, std::string_view contents, mode_t mode = 0644);
 
+// As far as allowed: an event for each thread on each CPU soon outgrows the usual 1024.
+void RaiseDescriptorLimit();
+
 // Creates what is missing of `path`, readable by all whatever the umask.
 void MakeDirectories(const fs::path& path);
 

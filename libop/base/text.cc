@@ -2,6 +2,7 @@
 #include "libop/base/text.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace op {
 namespace {
@@ -21,6 +22,10 @@ std::string_view Trim(std::string_view text) {
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> fields;
   for (std::size_t end; (end = text.find(separator)) != std::string_view::npos;) {
+    if (fields.size() == kMaxFields) {
+      throw Error("it has more than the limit of " + std::to_string(kMaxFields) +
+                  " lines or fields");
+    }
     fields.push_back(text.substr(0, end));
     text.remove_prefix(end + 1);
   }
@@ -36,14 +41,19 @@ std::vector<std::string> SplitList(std::string_view text) {
   return items;
 }
 
+std::string_view TakeWord(std::string_view& text) {
+  const auto is_space = [](char c) { return c <= ' ' && (c == ' ' || (c >= '\t' && c <= '\r')); };
+  const char* const start = std::find_if_not(text.begin(), text.end(), is_space);
+  text = {std::find_if(start, text.end(), is_space), text.end()};
+  return {start, text.begin()};
+}
+
 std::vector<std::string_view> SplitWords(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   std::vector<std::string_view> words;
   words.reserve(8);
-  for (const char* at = text.begin(); at != text.end();) {
-    const char* const start = std::find_if_not(at, text.end(), is_space);
-    at = std::find_if(start, text.end(), is_space);
-    if (start != at) words.emplace_back(start, at);
+  for (std::string_view word; !(word = TakeWord(text)).empty();) {
+    if (words.size() == kMaxFields) throw Error("one of its lines has too many words");
+    words.push_back(word);
   }
   return words;
 }
@@ -83,15 +93,14 @@ std::string ToHex(Bytes bytes) {
 }
 
 std::string Printable(std::string_view text) {
+  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; };
   std::string printable;
-  for (const char& c : text) {
-    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') {
-      printable += "\\x" + ToHex(AsBytes({&c, 1}));
-    } else {
-      printable += c;
-    }
+  for (const char* at = text.begin();; ++at) {
+    const char* const start = std::exchange(at, std::find_if(at, text.end(), is_control));
+    printable.append(start, at);
+    if (at == text.end()) return printable;
+    printable += "\\x" + ToHex(AsBytes({at, 1}));
   }
-  return printable;
 }
 
 }  // namespace op

@@ -14,11 +14,16 @@ namespace op {
 
 // The views that these functions return point into `text`.
 std::string_view Trim(std::string_view text);
+// The functions that split throw Error beyond this many pieces, which could fill the memory.
+inline constexpr std::size_t kMaxFields = 1 << 23;
+
 // Every field, empty ones too.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 // The trimmed, non-empty items of a comma list.
 std::vector<std::string> SplitList(std::string_view text);
-// The runs of characters between white space.
+// Takes the first run of characters between white space off the text. Empty if there is none.
+std::string_view TakeWord(std::string_view& text);
+// All such runs.
 std::vector<std::string_view> SplitWords(std::string_view text);
 // The lines of a file that a person may have edited, without a byte-order mark or line ends.
 std::vector<std::string_view> SplitLines(std::string_view text);

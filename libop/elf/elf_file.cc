@@ -4,6 +4,9 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
 
 #include "libop/base/text.h"
 
@@ -32,6 +35,21 @@ std::vector<Section> Sections(Elf* elf) {
   return sections;
 }
 
+std::optional<GElf_Shdr> FindNamed(Elf* elf, std::string_view wanted) {
+  const std::vector<Section> sections = Sections(elf);
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0 || names >= sections.size() ||
+      sections[names].header.sh_size > kMaxTableSize ||
+      (sections[names].header.sh_flags & SHF_COMPRESSED) != 0) {
+    return std::nullopt;
+  }
+  for (const auto& [handle, header] : sections) {
+    const char* const name = elf_strptr(elf, names, header.sh_name);
+    if (name != nullptr && name == wanted) return header;
+  }
+  return std::nullopt;
+}
+
 std::vector<GElf_Phdr> Segments(Elf* elf) {
   std::size_t count = 0;
   if (elf_getphdrnum(elf, &count) != 0) return {};
@@ -40,6 +58,31 @@ std::vector<GElf_Phdr> Segments(Elf* elf) {
     if (gelf_getphdr(elf, static_cast<int>(index), &segments[index]) == nullptr) return {};
   }
   return segments;
+}
+
+// libelf sets up every section as it opens a file, and a sparse one can claim billions. Beyond
+// 65,279 their number is in the first section's header.
+template <typename FileHeader, typename SectionHeader>
+std::uint64_t ExtendedSectionCount(int fd, bool is_foreign) {
+  FileHeader file{};
+  SectionHeader first{};
+  if (::pread(fd, &file, sizeof file, 0) != sizeof file || file.e_shnum != 0 || file.e_shoff == 0)
+    return 0;
+  if (is_foreign) return std::numeric_limits<std::uint64_t>::max();
+  return ::pread(fd, &first, sizeof first, static_cast<off_t>(file.e_shoff)) == sizeof first
+             ? first.sh_size
+             : 0;
+}
+
+bool ClaimsTooManySections(int fd) {
+  constexpr std::uint64_t kMaxSections = 1 << 18;
+  std::array<char, EI_NIDENT> start{};
+  if (::pread(fd, start.data(), start.size(), 0) != std::ssize(start)) return false;
+  const bool is_foreign =
+      (start[EI_DATA] == ELFDATA2MSB) != (std::endian::native == std::endian::big);
+  return (start[EI_CLASS] == ELFCLASS64
+              ? ExtendedSectionCount<Elf64_Ehdr, Elf64_Shdr>(fd, is_foreign)
+              : ExtendedSectionCount<Elf32_Ehdr, Elf32_Shdr>(fd, is_foreign)) > kMaxSections;
 }
 
 std::string BuildIdAt(Elf* elf, std::uint64_t offset, std::uint64_t size) {
@@ -86,6 +129,7 @@ std::string BuildIdInNotes(Bytes notes) {
 void ElfFile::Close::operator()(Elf* elf) const { elf_end(elf); }
 
 std::optional<ElfFile> ElfFile::Open(UniqueFd fd) {
+  if (ClaimsTooManySections(fd.get())) return std::nullopt;
   elf_version(EV_CURRENT);
   Elf* const elf = elf_begin(fd.get(), ELF_C_READ, nullptr);
   ElfFile file(std::move(fd), elf);
@@ -111,15 +155,20 @@ std::string ElfFile::BuildId() const {
 bool ElfFile::is_64_bit() const { return gelf_getclass(elf_.get()) == ELFCLASS64; }
 
 std::optional<ElfFile::Code> ElfFile::TextSection() const {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf_.get(), &names) != 0) return std::nullopt;
-  for (const auto& [handle, header] : Sections(elf_.get())) {
-    const char* const name = elf_strptr(elf_.get(), names, header.sh_name);
-    if (name != nullptr && std::string_view(name) == ".text") {
-      return Code{{header.sh_addr, header.sh_addr + header.sh_size}, header.sh_offset};
-    }
-  }
-  return std::nullopt;
+  const std::optional<GElf_Shdr> text = FindNamed(elf_.get(), ".text");
+  if (!text) return std::nullopt;
+  return Code{{text->sh_addr, text->sh_addr + text->sh_size}, text->sh_offset};
+}
+
+std::optional<ElfFile::Contents> ElfFile::ReadSection(std::string_view name,
+                                                      std::size_t limit) const {
+  const std::optional<GElf_Shdr> header = FindNamed(elf_.get(), name);
+  if (!header || header->sh_type == SHT_NOBITS || header->sh_size > limit) return std::nullopt;
+  Contents contents{std::string(header->sh_size, '\0'), header->sh_addr};
+  const ssize_t size = ::pread(fd_.get(), contents.bytes.data(), contents.bytes.size(),
+                               static_cast<off_t>(header->sh_offset));
+  if (size != std::ssize(contents.bytes)) return std::nullopt;
+  return contents;
 }
 
 std::optional<ElfFile::Code> ElfFile::ExecutableSegment() const {

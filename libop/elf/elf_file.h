@@ -46,12 +46,19 @@ class ElfFile {
     std::uint64_t file_offset = 0;
   };
 
+  struct Contents {
+    std::string bytes;
+    std::uint64_t address = 0;
+  };
+
   // Nothing if it is not ELF. The file is read, not mapped: it may shrink meanwhile.
   static std::optional<ElfFile> Open(UniqueFd fd);
 
   std::string BuildId() const;  // in hex, or ""
   bool is_64_bit() const;
   std::optional<Code> TextSection() const;
+  // Nothing if it is absent, unreadable or larger than `limit`.
+  std::optional<Contents> ReadSection(std::string_view name, std::size_t limit) const;
   // The largest executable segment.
   std::optional<Code> ExecutableSegment() const;
   // From .symtab, or else .dynsym, in the table's order.

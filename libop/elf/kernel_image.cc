@@ -2,6 +2,7 @@
 #include "libop/elf/kernel_image.h"
 
 #include <algorithm>
+#include <fstream>
 
 #include <fmt/core.h>
 
@@ -31,6 +32,46 @@ KernelImage FromList(std::string_view text) {
   return KernelImageOf(ParseSymbolList(text).kernel);
 }
 
+// A list may have come from a running kernel. Only upper-half kernels are ever moved.
+std::uint64_t WithoutSlide(std::uint64_t start) {
+  if (start >> 63 == 0) return start;
+  return kLinuxImageArea.Contains(start) ? kLinuxLinkAddress + start % kKaslrStep : 0;
+}
+
+// Nothing unless the list has _stext and later _etext, with their addresses.
+std::optional<RunningKernel> ScanFromStartToEnd(const fs::path& kallsyms) {
+  constexpr std::size_t kManySymbols = 1 << 18;
+  std::ifstream lines(kallsyms.string());
+  std::vector<CodeSymbol> before_start;
+  std::optional<RunningKernel> kernel;
+  std::size_t number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    const std::optional<SymbolLine> symbol = ParseSymbolLine(line, ++number);
+    if (!symbol) continue;
+    if (!kernel && symbol->name == "_stext" && symbol->address != 0) {
+      kernel.emplace(RunningKernel{
+          {symbol->address}, Snapshot(ElfFile::Code{{WithoutSlide(symbol->address), UINT64_MAX}})});
+      kernel->snapshot.Reserve(kManySymbols);
+      for (const CodeSymbol& other : before_start) {
+        if (other.address == symbol->address)
+          kernel->snapshot.Add(WithoutSlide(other.address), 0, other.name, other.global);
+      }
+    }
+    if (!kernel)
+      before_start.push_back({symbol->address, 0, std::string(symbol->name), symbol->global});
+    if (!kernel || symbol->address < kernel->text.start) continue;
+    const std::uint64_t address =
+        symbol->address - kernel->text.start + WithoutSlide(kernel->text.start);
+    if (symbol->name == "_etext") {
+      kernel->text.end = symbol->address;
+      kernel->snapshot.EndCodeAt(address);
+      return kernel;
+    }
+    kernel->snapshot.Add(address, 0, symbol->name, symbol->global);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> KernelImage::Find(std::string_view name) const {
@@ -38,19 +79,20 @@ std::optional<std::uint64_t> KernelImage::Find(std::string_view name) const {
   return found != symbols.end() ? std::optional(found->address) : std::nullopt;
 }
 
-std::string KernelImage::Snapshot() const {
-  // A list may have come from a running kernel. Only upper-half kernels are ever moved.
-  std::uint64_t start = text.start;
-  if (!is_elf && text.start >> 63 != 0) {
-    start = kLinuxImageArea.Contains(text.start) ? kLinuxLinkAddress + text.start % kKaslrStep : 0;
-  }
-  std::vector<CodeSymbol> moved;
+Snapshot KernelImage::TakeSnapshot() const {
+  const std::uint64_t start = is_elf ? text.start : WithoutSlide(text.start);
+  Snapshot snapshot(ElfFile::Code{{start, start + text.size()}});
   for (const CodeSymbol& symbol : symbols) {
-    if (!text.Contains(symbol.address)) continue;
-    moved.push_back(symbol);
-    moved.back().address += start - text.start;
+    if (text.Contains(symbol.address))
+      snapshot.Add(symbol.address - text.start + start, symbol.size, symbol.name, symbol.global);
   }
-  return BuildSnapshot({{start, start + text.size()}}, moved);
+  return snapshot;
+}
+
+RunningKernel ReadRunningKernel(const fs::path& kallsyms) {
+  if (std::optional<RunningKernel> kernel = ScanFromStartToEnd(kallsyms)) return std::move(*kernel);
+  const KernelImage image = KernelImageOf(ParseSymbolList(ReadFile(kallsyms)).kernel);
+  return {image.text, image.TakeSnapshot()};
 }
 
 KernelImage KernelImageOf(std::vector<CodeSymbol> symbols) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "libop/elf/elf_file.h"
+#include "libop/elf/snapshot.h"
 
 namespace op {
 
@@ -25,7 +26,7 @@ struct KernelImage {
   // The address of a symbol.
   std::optional<std::uint64_t> Find(std::string_view name) const;
   // The symbols as an ELF file, at addresses that hold no KASLR slide.
-  std::string Snapshot() const;
+  Snapshot TakeSnapshot() const;
 };
 
 // From the symbols of a list, which has at least one.
@@ -33,6 +34,15 @@ KernelImage KernelImageOf(std::vector<CodeSymbol> symbols);
 
 // From an ELF file, a System.map or a copy of kallsyms. Throws Error, naming the file.
 KernelImage ReadKernelImage(const fs::path& path);
+
+// The running kernel's code, and its symbols as in TakeSnapshot.
+struct RunningKernel {
+  AddressRange text;
+  Snapshot snapshot;
+};
+
+// From /proc/kallsyms, of which it reads and keeps only as much as it must. Throws Error.
+RunningKernel ReadRunningKernel(const fs::path& kallsyms);
 
 // START,END in hex. Throws Error, naming `option`.
 AddressRange ParseAddressRange(std::string_view text, std::string_view option);

@@ -21,34 +21,37 @@ bool MarksCodeLimit(std::string_view name) {
 
 }  // namespace
 
+std::optional<SymbolLine> ParseSymbolLine(std::string_view line, std::size_t number) {
+  std::string_view rest = line;
+  const std::string_view address_text = TakeWord(rest), type = TakeWord(rest),
+                         name = TakeWord(rest), module = TakeWord(rest);
+  const bool undefined =
+      address_text.size() == 1 && !type.empty() && name.empty();  // nm gives it no address
+  if (address_text.empty() || address_text.starts_with('#') || undefined) return std::nullopt;
+  if (line.find("The real System.map") != std::string_view::npos) {
+    throw Error("it is Debian's stub, which holds no symbols",
+                "use a copy of /proc/kallsyms, or the System.map of the -dbg package");
+  }
+  const std::optional<std::uint64_t> address = ParseNumber(address_text, 16);
+  if (!address || name.empty() || type.size() != 1) {
+    throw Error(fmt::format("line {} is not ADDRESS TYPE NAME", number),
+                "use an uncompressed ELF file, a System.map or a copy of /proc/kallsyms");
+  }
+  if (name.starts_with(kPaddingPrefix)) return std::nullopt;
+  if (kCodeTypes.find(type) == std::string_view::npos && !MarksCodeLimit(name)) return std::nullopt;
+  const bool has_module = module.starts_with('[') && module.ends_with(']');
+  return SymbolLine{*address, name, type == "T",
+                    has_module ? module.substr(1, module.size() - 2) : ""};
+}
+
 SymbolList ParseSymbolList(std::string_view text) {
   SymbolList list;
-  std::size_t line_number = 0;
+  std::size_t number = 0;
   for (const std::string_view line : SplitLines(text)) {
-    ++line_number;
-    const std::vector<std::string_view> words = SplitWords(line);
-    const bool undefined = words.size() == 2 && words[0].size() == 1;  // nm gives it no address
-    if (words.empty() || words[0].starts_with('#') || undefined) continue;
-    if (line.find("The real System.map") != std::string_view::npos) {
-      throw Error("it is Debian's stub, which holds no symbols",
-                  "use a copy of /proc/kallsyms, or the System.map of the -dbg package");
-    }
-    const std::optional<std::uint64_t> address = ParseNumber(words[0], 16);
-    if (!address || words.size() < 3 || words[1].size() != 1) {
-      throw Error(fmt::format("line {} is not ADDRESS TYPE NAME", line_number),
-                  "use an uncompressed ELF file, a System.map or a copy of /proc/kallsyms");
-    }
-    const char type = words[1].front();
-    const std::string_view name = words[2];
-    if (name.starts_with(kPaddingPrefix)) continue;
-    if (kCodeTypes.find(type) == std::string_view::npos && !MarksCodeLimit(name)) continue;
-
-    CodeSymbol symbol{.address = *address, .name = std::string(name), .global = type == 'T'};
-    if (words.size() > 3 && words[3].starts_with('[') && words[3].ends_with(']')) {
-      list.modules[std::string(words[3].substr(1, words[3].size() - 2))].push_back(symbol);
-    } else {
-      list.kernel.push_back(std::move(symbol));
-    }
+    const std::optional<SymbolLine> symbol = ParseSymbolLine(line, ++number);
+    if (!symbol) continue;
+    (symbol->module.empty() ? list.kernel : list.modules[std::string(symbol->module)])
+        .push_back({symbol->address, 0, std::string(symbol->name), symbol->global});
   }
   if (list.kernel.empty()) throw Error("it lists no functions");
   if (std::ranges::all_of(list.kernel, [](const CodeSymbol& s) { return s.address == 0; })) {

@@ -19,4 +19,14 @@ struct SymbolList {
 // Throws Error with a reason that reads well after the file's name.
 SymbolList ParseSymbolList(std::string_view text);
 
+struct SymbolLine {
+  std::uint64_t address = 0;
+  std::string_view name;
+  bool global = false;
+  std::string_view module;  // empty for the kernel
+};
+
+// Nothing for a line that names no code. Throws as above.
+std::optional<SymbolLine> ParseSymbolLine(std::string_view line, std::size_t number);
+
 }  // namespace op

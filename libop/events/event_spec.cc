@@ -66,6 +66,12 @@ std::size_t EditDistance(std::string_view from, std::string_view to) {
 
 EventSpec ParseEventSpec(std::string_view text) { return Parse(text, true); }
 
+std::vector<EventSpec> ParseEventSpecs(const std::vector<std::string>& texts) {
+  std::vector<EventSpec> specs(texts.size());
+  std::ranges::transform(texts, specs.begin(), ParseEventSpec);
+  return specs;
+}
+
 EventSpec ParseEventSpecWithoutCount(std::string_view text) { return Parse(text, false); }
 
 std::string FoldEventName(std::string_view name) {

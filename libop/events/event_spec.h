@@ -20,6 +20,7 @@ struct EventSpec {
 
 // NAME[:COUNT[:MASK[:KERNEL[:USER]]]]. An empty field is an absent one. Throws Error.
 EventSpec ParseEventSpec(std::string_view text);
+std::vector<EventSpec> ParseEventSpecs(const std::vector<std::string>& texts);
 // NAME[:MASK[:KERNEL[:USER]]], as for counting. Throws Error.
 EventSpec ParseEventSpecWithoutCount(std::string_view text);
 

@@ -20,18 +20,22 @@ SampleTable::SampleTable(const SampleFile& file) : SampleTable(file.header) {
 }
 
 void SampleTable::Add(std::uint64_t key, std::uint64_t count) {
+  // Every sample comes here. The chains are our own, and so need no checks.
+  std::byte* const nodes = bytes_.data() + layout_.nodes;
+  SampleNode node;
+  std::memcpy(&node.next, bytes_.data() + BucketOffset(key), sizeof node.next);
   // The newest node of a key comes first in its chain, and is the only one with room.
-  for (auto index = Load<SampleBucket>(bytes_, BucketOffset(key)); index != 0;) {
-    SampleNode node = Node(index);
-    if (node.key == key) {
-      const auto part =
-          static_cast<std::uint32_t>(std::min<std::uint64_t>(count, kFullCount - node.count));
-      node.count += part;
-      count -= part;
-      Put(NodeOffset(index), node);
-      break;
-    }
-    index = node.next;
+  while (node.next != 0) {
+    const std::size_t offset = node.next * sizeof node;
+    std::memcpy(&node, nodes + offset, sizeof node);
+    if (node.key != key) continue;
+    const auto part =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(count, kFullCount - node.count));
+    node.count += part;
+    count -= part;
+    std::memcpy(nodes + offset + offsetof(SampleNode, count), &node.count, sizeof node.count);
+    changed_pages_[(layout_.nodes + offset + offsetof(SampleNode, count)) / kPageSize] = 1;
+    break;
   }
   while (count != 0) {
     const auto part = static_cast<std::uint32_t>(std::min<std::uint64_t>(count, kFullCount));
@@ -44,7 +48,7 @@ void SampleTable::Add(std::uint64_t key, std::uint64_t count) {
 std::vector<SampleTable::Extent> SampleTable::Changes() const {
   std::vector<Extent> extents;
   for (std::size_t page = 0; page < changed_pages_.size(); ++page) {
-    if (!changed_pages_[page]) continue;
+    if (changed_pages_[page] == 0) continue;
     const std::size_t begin = std::max(page * kPageSize, layout_.nodes);
     const std::size_t end = std::min((page + 1) * kPageSize, layout_.size);
     if (!extents.empty() && extents.back().offset + extents.back().size == begin) {
@@ -58,7 +62,7 @@ std::vector<SampleTable::Extent> SampleTable::Changes() const {
 }
 
 void SampleTable::MarkWritten() {
-  changed_pages_.assign(changed_pages_.size(), false);
+  changed_pages_.assign(changed_pages_.size(), 0);
   needs_rewrite_ = false;
 }
 
@@ -70,7 +74,7 @@ void SampleTable::Resize(std::uint32_t slots) {
   descriptor_ = {.slots = slots, .used = 1};
   layout_ = LayoutOf(header_.version, slots);
   bytes_.assign(layout_.size, std::byte{0});
-  changed_pages_.assign((layout_.size + kPageSize - 1) / kPageSize, false);
+  changed_pages_.assign((layout_.size + kPageSize - 1) / kPageSize, 0);
   needs_rewrite_ = true;
   EncodeHeader(header_, bytes_);
   Store(bytes_, layout_.descriptor, descriptor_);
@@ -99,8 +103,8 @@ std::size_t SampleTable::BucketOffset(std::uint64_t key) const {
 template <typename T>
 void SampleTable::Put(std::size_t offset, const T& value) {
   Store(bytes_, offset, value);
-  changed_pages_[offset / kPageSize] = true;
-  changed_pages_[(offset + sizeof value - 1) / kPageSize] = true;
+  changed_pages_[offset / kPageSize] = 1;
+  changed_pages_[(offset + sizeof value - 1) / kPageSize] = 1;
 }
 
 }  // namespace op

@@ -48,7 +48,7 @@ class SampleTable {
   SampleDescriptor descriptor_{};
   SampleFileLayout layout_{};
   std::vector<std::byte> bytes_;
-  std::vector<bool> changed_pages_;
+  std::vector<std::uint8_t> changed_pages_;
   bool needs_rewrite_ = true;
 };
 

@@ -125,6 +125,49 @@ void CheckVpmuRate(SourcePlan& plan, const Machine& machine) {
   }
 }
 
+// At most, on one CPU: few events come more often than cycles, and none of the kernel's own does.
+double SamplesASecond(const SourcePlan& plan, const Machine& machine, std::uint32_t timer_hz) {
+  constexpr double kUsualMhz = 3000;
+  constexpr double kMostSoftwareEvents = 1e6;
+  double rate = 0;
+  for (const SourcePlan::Entry& entry : plan.events) {
+    const Event& event = entry.event;
+    if (event.kind == Event::Kind::kTimer) {
+      rate += timer_hz;
+    } else if (event.kind == Event::Kind::kHardware) {
+      rate += (machine.cpu_mhz > 0 ? machine.cpu_mhz : kUsualMhz) * 1e6 / event.count;
+    } else {
+      rate += (event.name.ends_with("clock") ? 1e9 : kMostSoftwareEvents) / event.count;
+    }
+  }
+  return rate;
+}
+
+void PlanUnwinding(SourcePlan& plan, const Machine& machine, const SourceRequest& request) {
+#ifdef __x86_64__
+  const char* const obstacle =
+      plan.sees_xen() ? "Xen's counters give no copy of the stack" : nullptr;
+#else
+  const char* const obstacle = "it is implemented only for x86-64";
+#endif
+  // Each sample copies 16 kB of stack.
+  constexpr double kMostCopiesASecond = 5000;
+  if (request.unwinding == Unwinding::kEhFrame && obstacle != nullptr) {
+    throw Error(fmt::format("cannot unwind with .eh_frame: {}", obstacle), "use --unwind=auto");
+  }
+  if (obstacle != nullptr) return;
+  if (request.unwinding == Unwinding::kAuto &&
+      SamplesASecond(plan, machine, request.timer_hz) > kMostCopiesASecond) {
+    plan.notices.push_back(
+        fmt::format("Callers are found by frame pointers, which most programs lack, as there may "
+                    "be over {} samples "
+                    "a second. For whole stacks, sample less often or give --unwind=eh-frame.",
+                    kMostCopiesASecond));
+    return;
+  }
+  plan.unwinding = request.unwinding;
+}
+
 std::string WhyXenIsUnseen(const Machine& machine) {
   if (machine.is_dom0) {
     return "Xen's own time is not measured: the timer cannot see the hypervisor, so its time "
@@ -171,6 +214,7 @@ SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
   if (request.wants_guests && !machine.is_dom0) PlanKvmGuests(plan, machine, request.source);
 
   if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
+  PlanUnwinding(plan, machine, request);
   plan.uses_module = plan.xen_counters == XenCounters::kXenoprof && machine.has_module;
   if (plan.xen_counters == XenCounters::kXenoprof && !plan.uses_module) {
     plan.notices.push_back(fmt::format(

@@ -35,7 +35,9 @@ struct SourceRequest {
   bool wants_guests = false;  // --passive-domains
   SourceChoice source = SourceChoice::kAuto;
   XenTrial xen;
-  bool joins_xenoprof = false;  // as an active guest, with dom0's events
+  bool joins_xenoprof = false;                      // as an active guest, with dom0's events
+  Unwinding unwinding = Unwinding::kFramePointers;  // also if no callers are wanted
+  std::uint32_t timer_hz = 0;
 };
 
 // What will really be recorded, and by which source. A sample's event is an index into `events`.
@@ -54,6 +56,7 @@ struct SourcePlan {
   // The counters give no true addresses in PVH and HVM guests, so those alone are polled as well.
   bool hvm_addresses_are_stale = false;
   KvmRoute kvm = KvmRoute::kNone;
+  Unwinding unwinding = Unwinding::kFramePointers;
   std::vector<std::string> notices;  // where the plan falls short of the request
 
   bool sees_xen() const { return xen_counters != XenCounters::kNone; }

@@ -32,7 +32,7 @@ bool ExpectsVpmu(const Machine& machine, SourceChoice source) {
   return (source == SourceChoice::kAuto || source == SourceChoice::kVpmu) && !VpmuObstacle(machine);
 }
 
-void PaceForVpmu(std::vector<Event>& events, const std::vector<std::string>& specs,
+void PaceForVpmu(std::vector<Event>& events, const std::vector<EventSpec>& specs,
                  const Machine& machine) {
   constexpr std::uint32_t kInstructions = 0xc0;  // on Intel and AMD alike
   // A guess for all other events, such as a cache's hits and misses.
@@ -43,7 +43,7 @@ void PaceForVpmu(std::vector<Event>& events, const std::vector<std::string>& spe
   const double cycles = machine.cpu_mhz * 1e6 / kVpmuRate * static_cast<double>(sharing);
   for (std::size_t index = 0; index < events.size(); ++index) {
     Event& event = events[index];
-    if (event.kind != Event::Kind::kHardware || ParseEventSpec(specs.at(index)).count) continue;
+    if (event.kind != Event::Kind::kHardware || specs.at(index).count) continue;
     const bool is_frequent = event.counts_cycles || event.code == kInstructions ||
                              FoldEventName(event.name) == "instructions";
     const double count = std::min(is_frequent ? cycles : cycles / kCyclesForEach, kLargestCount);

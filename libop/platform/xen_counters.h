@@ -8,6 +8,7 @@
 
 #include "libop/base/error.h"
 #include "libop/events/event.h"
+#include "libop/events/event_spec.h"
 #include "libop/platform/machine.h"
 #include "libop/session/settings.h"
 
@@ -27,7 +28,7 @@ std::optional<Error> VpmuObstacle(const Machine& machine);
 bool ExpectsVpmu(const Machine& machine, SourceChoice source);
 
 // Raises the counts that `specs`, which the events came from, left open, to suit kVpmuRate.
-void PaceForVpmu(std::vector<Event>& events, const std::vector<std::string>& specs,
+void PaceForVpmu(std::vector<Event>& events, const std::vector<EventSpec>& specs,
                  const Machine& machine);
 
 }  // namespace op

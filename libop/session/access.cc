@@ -36,11 +36,37 @@ void RestrictToOperators(int fd, const std::string& name) {
   }
 }
 
+bool IsRestricted(int fd) {
+  struct stat status {};
+  return ::fstat(fd, &status) == 0 && status.st_uid == ::geteuid() &&
+         (status.st_mode & S_IRWXO) == 0;
+}
+
+Directory OpenRestrictedFolder(const Directory& parent, const std::string& name) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  if (const UniqueFd old(::openat(parent.fd(), name.c_str(), kFlags));
+      old && !IsRestricted(old.get())) {
+    struct stat status {};
+    // One of our own that has been opened up since, as by chmod -R, need only be closed again.
+    if (::fstat(old.get(), &status) == 0 && status.st_uid != ::geteuid()) {
+      parent.Move(name, parent, name + ".foreign");
+    }
+  }
+  Directory folder = parent.Subdirectory(name, Directory::Missing::kCreate);
+  const UniqueFd opened(::openat(folder.fd(), ".", kFlags));
+  RestrictToOperators(opened.get(), folder.path().string());
+  if (!IsRestricted(opened.get())) {
+    throw SystemError(EPERM, "cannot keep others out of " + folder.path().string(),
+                      "record into a folder of root's own");
+  }
+  return folder;
+}
+
 void ReplaceRestrictedFile(const Directory& folder, const std::string& name,
                            std::string_view contents) {
   const std::string temporary = ".restricted";
   folder.ReplaceFile(temporary, contents, 0600);
-  RestrictToOperators(folder.OpenFile(temporary, O_RDONLY).get(), (folder.path() / name).string());
+  RestrictToOperators(folder.OpenFile(temporary, O_WRONLY).get(), (folder.path() / name).string());
   folder.Move(temporary, folder, name);
 }
 

@@ -23,7 +23,7 @@ namespace {
 constexpr std::array<std::string_view, 7> kVerbs = {"status", "dump", "start",   "stop",
                                                     "reset",  "save", "shutdown"};
 
-std::string Field(std::string_view key, std::string_view value) {
+std::string EncodeField(std::string_view key, std::string_view value) {
   return fmt::format("{} {}\n", key, EscapeBytes(value));
 }
 
@@ -43,7 +43,7 @@ sockaddr_un AddressOf(const Directory& folder, const std::string& name) {
 }  // namespace
 
 std::string Encode(const Request& request) {
-  return Field(kVerbs.at(static_cast<std::size_t>(request.verb)), request.argument);
+  return EncodeField(kVerbs.at(static_cast<std::size_t>(request.verb)), request.argument);
 }
 
 std::optional<Request> DecodeRequest(std::string_view message) {
@@ -54,13 +54,14 @@ std::optional<Request> DecodeRequest(std::string_view message) {
 }
 
 std::string Encode(const Reply& reply) {
-  std::string message = Field("pid", std::to_string(reply.pid)) +
-                        Field("sampling", reply.was_sampling ? "1" : "0") +
-                        Field("session-dir", reply.session_dir);
-  for (const std::string& line : reply.details) message += Field("detail", line);
-  for (const std::string& line : reply.notices) message += Field("notice", line);
+  std::string message = EncodeField("pid", std::to_string(reply.pid)) +
+                        EncodeField("sampling", reply.was_sampling ? "1" : "0") +
+                        EncodeField("session-dir", reply.session_dir);
+  for (const std::string& line : reply.details) message += EncodeField("detail", line);
+  for (const std::string& line : reply.notices) message += EncodeField("notice", line);
   if (reply.failure) {
-    message += Field("problem", reply.failure->what()) + Field("remedy", reply.failure->remedy());
+    message += EncodeField("problem", reply.failure->what()) +
+               EncodeField("remedy", reply.failure->remedy());
   }
   return message;
 }

@@ -17,7 +17,7 @@ constexpr Limits kEventCountLimits = {0, 1024};
 
 struct Field {
   std::string_view key;
-  std::variant<std::string*, bool*, std::uint32_t*, FileVersion*, SourceChoice*> value;
+  std::variant<std::string*, bool*, std::uint32_t*, FileVersion*, SourceChoice*, Unwinding*> value;
   bool always_written = true;
   Limits limits = kAnyNumber;
 };
@@ -43,7 +43,11 @@ std::vector<Field> FieldsOf(Settings& s) {
           {"DOMAIN_HZ", &s.rates.domain_hz, false, kDomainHzLimits},
           {"DOMAIN_BUDGET", &s.rates.domain_budget, false, kPercentLimits},
           {"FILE_VERSION", &s.file_version, false},
-          {"SOURCE", &s.source, false}};
+          {"SOURCE", &s.source, false},
+          {"UNWIND", &s.unwinding, false},
+          {"CGROUP", &s.cgroup, false},
+          {"ROTATE_SECONDS", &s.retention.rotate, false},
+          {"KEEP_SECONDS", &s.retention.keep, false}};
 }
 
 void Assign(const Field& field, const std::string& value) {
@@ -56,6 +60,8 @@ void Assign(const Field& field, const std::string& value) {
     **number = ParseSetting(field.key, value, field.limits);
   } else if (auto* const* source = std::get_if<SourceChoice*>(&field.value)) {
     **source = ParseSourceChoice(value);
+  } else if (auto* const* unwinding = std::get_if<Unwinding*>(&field.value)) {
+    **unwinding = ParseUnwinding(value);
   } else {
     *std::get<FileVersion*>(field.value) = ParseFileVersion(value);
   }
@@ -69,6 +75,9 @@ std::string ValueOf(const Field& field) {
   }
   if (auto* const* source = std::get_if<SourceChoice*>(&field.value)) {
     return std::string(SourceChoiceName(**source));
+  }
+  if (auto* const* unwinding = std::get_if<Unwinding*>(&field.value)) {
+    return std::string(UnwindingName(**unwinding));
   }
   return std::string(FileVersionName(*std::get<FileVersion*>(field.value)));
 }

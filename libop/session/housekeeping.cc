@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/session/housekeeping.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
 #include <fmt/core.h>
 
 #include "libop/base/error.h"
@@ -19,6 +24,10 @@ std::optional<Directory> SessionsWithCurrent(const Directory& session_dir) {
   return sessions;
 }
 
+void RemoveRecording(const Directory& session) {
+  for (const char* const part : {"{root}", "{kern}", "stats", "meta"}) session.Remove(part);
+}
+
 }  // namespace
 
 FileLock LockSessionDir(const Directory& session_dir, std::chrono::milliseconds patience) {
@@ -30,17 +39,30 @@ FileLock LockSessionDir(const Directory& session_dir, std::chrono::milliseconds 
   return std::move(*lock);
 }
 
+// The session leaves its name while it is emptied, so that neither a report nor a crash finds half
+// of it. Renaming needs no free space, and the folder keeps its owner and any files of others.
 void ResetSession(const Directory& session_dir) {
+  FinishInterruptedReset(session_dir);
   const std::optional<Directory> sessions = SessionsWithCurrent(session_dir);
   if (!sessions) return;
-  const Directory current = sessions->Subdirectory("current", Missing::kFail);
-  // Each tree vanishes at once, so that no report sees half of it. Renaming needs no free space.
-  const std::string trash = ".deleting";
-  current.Remove(trash);
-  for (const char* const part : {"{root}", "{kern}", "stats", "meta"}) {
-    if (!current.Has(part)) continue;
-    current.Move(part, current, trash);
-    current.Remove(trash);
+  try {
+    sessions->Move("current", *sessions, kBeingReset);
+  } catch (const SystemError& error) {
+    // A mount point, or a lower layer of an overlay.
+    if (error.cause() != EBUSY && error.cause() != EXDEV) throw;
+    return RemoveRecording(sessions->Subdirectory("current", Missing::kFail));
+  }
+  FinishInterruptedReset(session_dir);
+}
+
+void FinishInterruptedReset(const Directory& session_dir) {
+  if (!session_dir.Has(std::string("samples/") + kBeingReset)) return;
+  const Directory sessions = session_dir.Subdirectory("samples", Missing::kFail);
+  RemoveRecording(sessions.Subdirectory(kBeingReset, Missing::kFail));
+  if (sessions.Has("current")) {
+    ::unlinkat(sessions.fd(), kBeingReset, AT_REMOVEDIR);
+  } else {
+    sessions.Move(kBeingReset, sessions, "current");
   }
 }
 
@@ -65,6 +87,7 @@ void CheckSessionName(const std::string& name) {
     throw Error(fmt::format("Argument for --save, {}, cannot change directory.", name),
                 "give a plain name");
   }
+  if (name == kBeingReset) throw Error(name + " is a name that --reset needs", "choose another");
   CheckedText("--save", name);
 }
 

@@ -19,6 +19,10 @@ FileLock LockSessionDir(const Directory& session_dir, std::chrono::milliseconds 
 // Deletes the samples of `current`, and what was recorded beside them.
 void ResetSession(const Directory& session_dir);
 
+// The name that `current` has meanwhile.
+inline constexpr const char* kBeingReset = ".resetting";
+void FinishInterruptedReset(const Directory& session_dir);
+
 // Renames `current`. Returns false if there is none.
 bool SaveSession(const Directory& session_dir, const std::string& name);
 

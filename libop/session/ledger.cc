@@ -9,7 +9,7 @@ namespace op {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, observations, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger::Account, source, domain, received, stored,
-                                                filtered, lost, incidents)
+                                                filtered, lost, incidents, whole_stacks, cut_stacks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, accounts)
 
 Amount Total(const Ledger::ByCause& causes) {
@@ -19,8 +19,13 @@ Amount Total(const Ledger::ByCause& causes) {
 }
 
 std::optional<Ledger> ReadLedger(const SessionPaths& session) {
-  std::optional<Ledger> ledger;
-  ReadSideFile(session.ledger(), [&](const nlohmann::json& json) { ledger = json.get<Ledger>(); });
+  const std::optional<std::string> text = ReadJsonText(session.ledger());
+  return text ? std::optional(ParseLedger(*text, session.ledger())) : std::nullopt;
+}
+
+Ledger ParseLedger(std::string_view text, const fs::path& path) {
+  Ledger ledger;
+  ParseSideFile(text, path, [&](const nlohmann::json& json) { ledger = json.get<Ledger>(); });
   return ledger;
 }
 

@@ -37,6 +37,9 @@ struct Ledger {
     ByCause lost;
     // Trouble that loses an unknown number of samples, or none, by the number of times it arose.
     std::map<std::string, std::uint64_t> incidents;
+    // Of the samples that were unwound from a copy of their stack.
+    std::uint64_t whole_stacks = 0;
+    std::uint64_t cut_stacks = 0;
 
     bool operator==(const Account&) const = default;
   };
@@ -50,6 +53,7 @@ Amount Total(const Ledger::ByCause& causes);
 
 // Nothing if the session has no ledger. Throws Error if it is damaged.
 std::optional<Ledger> ReadLedger(const SessionPaths& session);
+Ledger ParseLedger(std::string_view text, const fs::path& path);
 std::string FormatLedger(const Ledger& ledger);
 
 }  // namespace op

@@ -33,17 +33,22 @@ void ConvertNames(Manifest& manifest, std::string (*convert)(std::string_view)) 
 }  // namespace
 
 std::optional<Manifest> ReadManifest(const SessionPaths& session) {
+  const std::optional<std::string> text = ReadJsonText(session.manifest());
+  return text ? std::optional(ParseManifest(*text, session.manifest())) : std::nullopt;
+}
+
+Manifest ParseManifest(std::string_view text, const fs::path& path) {
   Manifest manifest;
   const auto decode = [&](const nlohmann::json& json) {
     manifest = json;
     if (json.contains("self")) manifest.self = json["self"].get<Manifest::Domain>();
   };
-  if (!ReadSideFile(session.manifest(), decode)) return std::nullopt;
+  ParseSideFile(text, path, decode);
   ConvertNames(manifest, UnescapeBytes);
   for (const Manifest::Image& image : manifest.images) {
     if (image.snapshot.find('/') != std::string::npos || image.snapshot == ".." ||
         image.build_id.find_first_not_of("0123456789abcdef") != std::string::npos) {
-      throw Error(session.manifest().string() + " is damaged in its entry for " + image.name,
+      throw Error(path.string() + " is damaged in its entry for " + image.name,
                   "remove it: the sample files can be read without it");
     }
   }

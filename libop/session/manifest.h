@@ -82,6 +82,7 @@ struct Manifest {
 
 // Nothing if the session has no manifest. Throws Error if it is damaged.
 std::optional<Manifest> ReadManifest(const SessionPaths& session);
+Manifest ParseManifest(std::string_view text, const fs::path& path);
 std::string FormatManifest(const Manifest& manifest);
 
 }  // namespace op

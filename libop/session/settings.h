@@ -44,6 +44,25 @@ enum class SourceChoice : std::uint8_t { kAuto, kPerf, kPoll, kXenoprof, kVpmu, 
 SourceChoice ParseSourceChoice(std::string_view name);
 std::string_view SourceChoiceName(SourceChoice source);
 
+// For --help and for errors.
+inline constexpr const char* kSourceChoices = "auto, perf, poll, xenoprof, vpmu or kvm-exit";
+
+// --unwind: how a program's callers are found. kAuto uses .eh_frame, and frame pointers where there
+// is none.
+enum class Unwinding : std::uint8_t { kAuto, kFramePointers, kEhFrame };
+
+// Throws Error.
+Unwinding ParseUnwinding(std::string_view name);
+std::string_view UnwindingName(Unwinding unwinding);
+
+// --rotate and --keep, in seconds; 0 for never and for ever.
+struct Retention {
+  std::uint32_t rotate = 0;
+  std::uint32_t keep = 0;
+
+  bool operator==(const Retention&) const = default;
+};
+
 // What opcontrol remembers from one call to the next.
 struct Settings {
   static constexpr std::string_view kNone = "none";
@@ -62,6 +81,9 @@ struct Settings {
   Rates rates;
   FileVersion file_version = FileVersion::k099;
   SourceChoice source = SourceChoice::kAuto;
+  Unwinding unwinding = Unwinding::kAuto;
+  std::string cgroup;  // empty for all tasks
+  Retention retention;
   std::map<std::string, std::string> unknown;  // keys of other releases, written back as they are
 
   bool operator==(const Settings&) const = default;
@@ -80,6 +102,8 @@ inline constexpr Limits kPercentLimits = {1, 100};
 // These throw Error, naming `option`.
 std::uint32_t ParseSetting(std::string_view option, std::string_view value,
                            Limits limits = kAnyNumber);
+// "10s", "5m", "48h" or "7d", in seconds.
+std::uint32_t ParseDuration(std::string_view option, std::string_view value);
 // Refuses what a shell would act on: old scripts and releases read daemonrc with one.
 std::string CheckedText(std::string_view option, std::string_view value);
 

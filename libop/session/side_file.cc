@@ -14,35 +14,56 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr int kMaxDepth = 16;
+constexpr std::size_t kMaxValues = 4 << 20;
+
+// Before parsing, as a few bytes of JSON can take a hundred in memory.
+void CheckShape(std::string_view text, const std::function<Error(const std::string&)>& damaged) {
+  std::size_t values = 0;
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') in_string = !in_string;
+    if (c == '\\') ++at;
+    if (in_string) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > kMaxDepth) throw damaged("nested too deeply");
+    if ((c == ',' || c == '[' || c == '{') && ++values > kMaxValues)
+      throw damaged("too many values");
+  }
+}
 
 }  // namespace
 
-bool ReadSideFile(const fs::path& path, const std::function<void(const nlohmann::json&)>& decode) {
-  std::string text;
+std::optional<std::string> ReadJsonText(const fs::path& path) {
   try {
-    text = ReadFile(path);
+    return ReadFile(path, kMaxJsonSize);
   } catch (const SystemError& error) {
-    if (error.cause() == ENOENT || error.cause() == ENOTDIR) return false;
+    if (error.cause() == ENOENT || error.cause() == ENOTDIR) return std::nullopt;
     throw;
   }
-  const auto damaged = [&](const char* reason) {
+}
+
+void ParseSideFile(std::string_view text, const fs::path& path,
+                   const std::function<void(const nlohmann::json&)>& decode) {
+  const auto damaged = [&](const std::string& reason) {
     return Error(fmt::format("{} is damaged ({})", path.string(), reason),
                  "remove it: the sample files can be read without it");
   };
   try {
-    const nlohmann::json document = nlohmann::json::parse(text, [&](int depth, auto, auto&) {
-      if (depth > kMaxDepth) throw damaged("nested too deeply");
-      return true;
-    });
+    CheckShape(text, damaged);
+    const nlohmann::json document = nlohmann::json::parse(text);
     if (const int version = document.at("version"); version != kVersion) {
       throw Error(fmt::format("{} has version {}, not {}", path.string(), version, kVersion),
                   "upgrade oprofile-ng");
     }
     decode(document);
+  } catch (const nlohmann::json::parse_error& error) {
+    // The library's message quotes the file, which may not be for the reader's eyes.
+    throw damaged(fmt::format("no JSON at byte {}", error.byte));
   } catch (const nlohmann::json::exception& error) {
     throw damaged(error.what());
   }
-  return true;
 }
 
 std::string FormatSideFile(nlohmann::json document) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +15,15 @@ namespace op {
 
 // What the files beside a session's samples have in common.
 
-// Hands a JSON document to `decode`, unless the file is absent. Throws Error if it is damaged or of
-// a later version.
-bool ReadSideFile(const fs::path& path, const std::function<void(const nlohmann::json&)>& decode);
+inline constexpr std::size_t kMaxJsonSize = 64 << 20;
+
+// Nothing if the file is absent. Throws Error.
+std::optional<std::string> ReadJsonText(const fs::path& path);
+// Hands a JSON document to `decode`. Throws Error, naming `path`, if it is damaged or of a later
+// version.
+void ParseSideFile(std::string_view text, const fs::path& path,
+                   const std::function<void(const nlohmann::json&)>& decode);
+
 // The file's contents, with the version added.
 std::string FormatSideFile(nlohmann::json document);
 

@@ -15,6 +15,18 @@ constexpr std::size_t kMaxEntries = 2'000'000;
 
 }  // namespace
 
+// A sample path holds no control character.
+std::string FormatStackSeries(const StackSeries& series) {
+  std::string text(series.file);
+  if (!series.command.empty()) text.append("\t").append(series.command);
+  return text;
+}
+
+StackSeries ParseStackSeries(std::string_view text) {
+  const std::size_t tab = text.find('\t');
+  return {text.substr(0, tab), tab != std::string_view::npos ? text.substr(tab + 1) : ""};
+}
+
 std::size_t StackTable::HashFrame::operator()(const Frame& frame) const noexcept {
   return (frame.offset * 0x9e3779b97f4a7c15) ^ (std::uint64_t{frame.caller} << 20) ^ frame.image;
 }

@@ -11,6 +11,15 @@
 
 namespace op {
 
+// Whose stacks they are: the sample file that counts them, and the command that ran, if known.
+struct StackSeries {
+  std::string_view file;
+  std::string_view command;
+};
+
+std::string FormatStackSeries(const StackSeries& series);
+StackSeries ParseStackSeries(std::string_view text);
+
 // Whole call stacks with their counts. Stacks share the frames that they have in common, from the
 // outermost caller in.
 class StackTable {
@@ -33,8 +42,8 @@ class StackTable {
   // A last line without its end is ignored. Throws Error for any other damage.
   static StackTable Parse(std::string_view text);
 
-  // `series` is the path of the sample file that counts the sample, and `stack` starts with the
-  // sample's own place. Returns false, and keeps nothing, if the table is too full for a new stack.
+  // `stack` starts with the sample's own place. Returns false, and keeps nothing, if the table is
+  // too full for a new stack.
   bool Add(std::string_view series, std::span<const Place> stack, std::uint64_t count);
 
   const std::vector<std::string>& images() const { return images_.texts; }

@@ -19,13 +19,17 @@ Attributor::Attributor(AttributionRules rules, KernelMap kernel, XenMap xen, Gue
       host_apps_(NewBucket("domain" + std::to_string(rules_.own_domain) + "-apps")),
       guests_(std::move(guests)),
       processes_(std::move(processes)),
-      batch_(batch) {
+      user_images_(rules_.unwinding != Unwinding::kFramePointers),
+      batch_(batch),
+      unwinder_(rules_.unwinding, rules_.callgraph_depth),
+      shortcuts_(rules_.separate) {
   for (const auto& [name, given] : rules_.image_filter) unmatched_filters_.insert(given);
 }
 
 void Attributor::BeginDrain(std::string_view source) {
   source_ = source;
   host_tally_ = nullptr;
+  shortcuts_.Forget();
   kernel_.NextDrain();
 }
 
@@ -42,6 +46,15 @@ void Attributor::ClearStats() {
   DriverStats cleared;
   for (const auto& [number, cpu] : stats_.cpus) cleared.cpus[number] = {};
   stats_ = cleared;
+  cpu_stats_.clear();
+}
+
+DriverStats::Cpu& Attributor::StatsOf(std::uint32_t cpu) {
+  constexpr std::uint32_t kMostCpus = 8192;
+  if (cpu < cpu_stats_.size() && cpu_stats_[cpu] != nullptr) return *cpu_stats_[cpu];
+  if (cpu >= kMostCpus) return stats_.cpus[cpu];
+  if (cpu >= cpu_stats_.size()) cpu_stats_.resize(cpu + 1);
+  return *(cpu_stats_[cpu] = &stats_.cpus[cpu]);
 }
 
 Batch::Tally& Attributor::TallyFor(std::uint32_t domain) {
@@ -55,6 +68,12 @@ Batch::Tally& Attributor::TallyFor(std::uint32_t domain) {
 }
 
 void Attributor::OnSample(const Sample& sample) {
+  if (const Shortcuts::Way* const way = shortcuts_.Find(sample)) {
+    host_tally_->account.received += {1, sample.weight};
+    StatsOf(sample.cpu).received += sample.weight;
+    return batch_.AddTo(*way->bucket, sample.address + way->key_of_address_0, sample.weight,
+                        way->task);
+  }
   GuestMap::Entry* const guest = sample.domain != kHost ? guests_.Find(sample.domain) : nullptr;
   if (guest != nullptr && guest->ShouldHold(sample)) {
     guest->held.emplace_back(source_, OwnedSample::CopyOf(sample));
@@ -79,7 +98,7 @@ void Attributor::ReleaseHeldSamples() {
 void Attributor::Count(const Sample& sample) {
   Batch::Series series{.event = sample.event, .tally = &TallyFor(sample.domain)};
   series.tally->account.received += {1, sample.weight};
-  stats_.cpus[sample.cpu].received += sample.weight;
+  StatsOf(sample.cpu).received += sample.weight;
   if (rules_.separate.cpu) series.cpu = sample.cpu;
   const AttributionRules::Modes& modes = rules_.event_modes.at(sample.event);
   if (sample.domain != kUnlistedGuest &&
@@ -140,7 +159,7 @@ void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, co
   if (place.image == nullptr) place = row;
 
   stack_.clear();
-  if (rules_.keeps_stacks) {
+  if (rules_.callgraph_depth != 0) {
     stack_.push_back(place);
     for (const CallFrame& caller : sample.callers) {
       Location from = locate(caller);
@@ -159,7 +178,9 @@ void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, co
   }
   series.application = application_of(*place.image);
   series.image = place.image;
-  batch_.Add(series, place.offset, sample.weight, stack_);
+  batch_.Add(series, place.offset, sample.weight, stack_,
+             sample.command.empty() ? Batch::kUnknownTask
+                                    : batch_.Enter({sample.pid, std::string(sample.command)}));
 }
 
 // From `caller` to the last place in `stack_`, which it then extends.
@@ -176,6 +197,7 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
   Process* process = processes_.Find(sample.pid);
   Frame frame = Locate(sample.pid, process, {sample.address, sample.mode});
   if (frame.location.image == nullptr) {
+    shortcuts_.Forget();
     process = processes_.Reread(sample.pid, sample.address);
     frame = Locate(sample.pid, process, {sample.address, sample.mode});
   }
@@ -194,7 +216,7 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
     series.tid = sample.tid != kNoTask ? sample.tid : series.tgid;
   }
   stack_.clear();
-  if (rules_.keeps_stacks) {
+  if (rules_.callgraph_depth != 0) {
     stack_.push_back(frame.location);
     AddArcs(sample, process, series);
   }
@@ -202,7 +224,13 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
   series.image = frame.location.image;
   // In a module or in Xen, the idle task is doing the work of an interrupt.
   series.layer = sample.pid == 0 && frame.layer == Layer::kKernel ? Layer::kIdle : frame.layer;
-  batch_.Add(series, frame.location.offset, sample.weight, stack_, HostTaskOf(sample));
+  const std::uint32_t task = HostTaskOf(sample);
+  const std::uint64_t key = frame.location.offset;
+  Batch::Bucket& bucket = batch_.Add(series, key, sample.weight, stack_, task);
+  // Keys that are hidden, as 0, do not follow the address.
+  if (rules_.callgraph_depth == 0 && key != 0 && frame.layer != Layer::kHypervisor) {
+    shortcuts_.Keep(sample, {&bucket, key - sample.address, task});
+  }
 }
 
 std::uint32_t Attributor::HostTaskOf(const Sample& sample) {
@@ -227,7 +255,14 @@ std::uint32_t Attributor::HostTaskOf(const Sample& sample) {
 // Extends `stack_` by the callers, up to the first that is no code: without frame pointers, what
 // the kernel takes for return addresses can be anything.
 void Attributor::AddArcs(const Sample& sample, Process* process, const Batch::Series& series) {
-  for (const CallFrame& caller : sample.callers) {
+  std::span<const CallFrame> callers = sample.callers;
+  if (sample.user_state != nullptr && process != nullptr) {
+    Ledger::Account& account = series.tally->account;
+    (unwinder_.Unwind(sample, *process, user_images_) ? account.whole_stacks
+                                                      : account.cut_stacks) += sample.weight;
+    callers = unwinder_.callers();
+  }
+  for (const CallFrame& caller : callers) {
     const Frame frame = Locate(sample.pid, process, caller);
     if (frame.location.image == nullptr) {
       ++stats_.backtrace_lost_no_mapping;
@@ -294,21 +329,28 @@ void Attributor::OnIncident(std::string_view what, std::uint32_t domain) {
   ++TallyFor(domain).account.incidents[std::string(what)];
 }
 
-void Attributor::OnProcesses(std::vector<RunningProcess> processes) {
+void Attributor::OnProcesses(std::vector<RunningProcess>&& processes) {
+  shortcuts_.Forget();
   processes_.OnProcesses(std::move(processes));
 }
 
-void Attributor::OnMapping(std::uint32_t pid, MappedCode code) {
+void Attributor::OnMapping(std::uint32_t pid, MappedCode&& code) {
+  shortcuts_.Forget();
   processes_.OnMapping(pid, std::move(code));
 }
 
 void Attributor::OnFork(std::uint32_t parent, std::uint32_t child) {
+  shortcuts_.Forget();
   processes_.OnFork(parent, child);
 }
 
-void Attributor::OnExec(std::uint32_t pid) { processes_.OnExec(pid); }
+void Attributor::OnExec(std::uint32_t pid) {
+  shortcuts_.Forget();
+  processes_.OnExec(pid);
+}
 
 void Attributor::OnCommand(std::uint32_t pid, std::string_view command) {
+  shortcuts_.Forget();
   processes_.OnCommand(pid, command);
 }
 
@@ -317,12 +359,9 @@ void Attributor::OnThreadExit(std::uint32_t pid) { processes_.OnThreadExit(pid);
 void Attributor::OnGuest(const Guest& guest) {
   if (GuestMap::Entry* const earlier = guests_.Find(guest.id)) Release(*earlier);
   GuestMap::Entry& entry = guests_.Add(guest, source_);
+  shortcuts_.Forget();
   entry.xen = xen_.GuestRows(entry.domain);
   batch_.TallyFor(source_, entry.domain);
-}
-
-void Attributor::OnGuestKernel(std::uint32_t domain, std::uint64_t address) {
-  OnGuestKernelRead(domain, std::make_shared<const GuestKernel>(GuestKernel{address}));
 }
 
 void Attributor::OnGuestKernelRead(std::uint32_t domain, const GuestKernelPtr& kernel) {
@@ -334,6 +373,7 @@ void Attributor::OnGuestKernelRead(std::uint32_t domain, const GuestKernelPtr& k
 
 void Attributor::OnGuestGone(std::uint32_t domain) {
   if (GuestMap::Entry* const guest = guests_.Find(domain)) Release(*guest);
+  shortcuts_.Forget();
   guests_.Remove(domain, source_);
 }
 

@@ -11,6 +11,8 @@
 #include "oprofiled/attribute/guest_map.h"
 #include "oprofiled/attribute/kernel_map.h"
 #include "oprofiled/attribute/processes.h"
+#include "oprofiled/attribute/shortcuts.h"
+#include "oprofiled/attribute/unwinder.h"
 #include "oprofiled/attribute/user_images.h"
 #include "oprofiled/source/sample.h"
 #include "oprofiled/store/batch.h"
@@ -27,7 +29,8 @@ struct AttributionRules {
   Separation separate;
   // The names of the host's images to keep, and how the user wrote each. Empty for all.
   std::map<std::string, std::string> image_filter;
-  bool keeps_stacks = false;
+  std::uint32_t callgraph_depth = 0;
+  Unwinding unwinding = Unwinding::kFramePointers;
   std::uint32_t own_domain = 0;  // names the row of samples that have no process
 };
 
@@ -57,14 +60,13 @@ class Attributor final : public SampleSink {
   void OnSample(const Sample& sample) override;
   void OnLoss(const Loss& loss) override;
   void OnIncident(std::string_view what, std::uint32_t domain) override;
-  void OnProcesses(std::vector<RunningProcess> processes) override;
-  void OnMapping(std::uint32_t pid, MappedCode code) override;
+  void OnProcesses(std::vector<RunningProcess>&& processes) override;
+  void OnMapping(std::uint32_t pid, MappedCode&& code) override;
   void OnFork(std::uint32_t parent, std::uint32_t child) override;
   void OnExec(std::uint32_t pid) override;
   void OnCommand(std::uint32_t pid, std::string_view command) override;
   void OnThreadExit(std::uint32_t pid) override;
   void OnGuest(const Guest& guest) override;
-  void OnGuestKernel(std::uint32_t domain, std::uint64_t address) override;
   void OnGuestKernelRead(std::uint32_t domain, const GuestKernelPtr& kernel) override;
   void OnGuestGone(std::uint32_t domain) override;
 
@@ -76,6 +78,7 @@ class Attributor final : public SampleSink {
   };
 
   Batch::Tally& TallyFor(std::uint32_t domain);
+  DriverStats::Cpu& StatsOf(std::uint32_t cpu);
   void Count(const Sample& sample);
   void Release(GuestMap::Entry& guest);
   void AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, const Location& row,
@@ -104,6 +107,9 @@ class Attributor final : public SampleSink {
   std::set<std::string> unmatched_filters_;
   std::set<std::uint32_t> jit_processes_;
   std::vector<Location> stack_;
+  Unwinder unwinder_;
+  Shortcuts shortcuts_;
+  std::vector<DriverStats::Cpu*> cpu_stats_;  // by number, for speed
 };
 
 }  // namespace op

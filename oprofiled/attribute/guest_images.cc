@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "libop/elf/snapshot.h"
 #include "oprofiled/attribute/kernel_map.h"
 
 namespace op {
@@ -12,9 +13,9 @@ ImagePtr* GuestImages::Slot(const std::string& name, const std::string& identity
   return &named_[{name, identity}];
 }
 
-bool GuestImages::Admit(const std::string& snapshot) {
-  if (snapshot.size() > kMaxSnapshotBytes - snapshot_bytes_) return false;
-  snapshot_bytes_ += snapshot.size();
+bool GuestImages::Admit(const Snapshot& snapshot) {
+  if (snapshot.file_size() > kMaxSnapshotBytes - snapshot_bytes_) return false;
+  snapshot_bytes_ += snapshot.file_size();
   return true;
 }
 

@@ -28,7 +28,7 @@ class GuestImages {
   // Between samples: the batch keeps the regions that it needs.
   void Sweep();
   // Counts a snapshot against the limit. False if there is no room for it.
-  bool Admit(const std::string& snapshot);
+  bool Admit(const Snapshot& snapshot);
 
  private:
   ImagePtr* Slot(const std::string& name, const std::string& identity);

@@ -14,9 +14,11 @@ namespace op {
 namespace {
 
 // FNV-1a, since an identity must be the same in every build.
-std::string Fingerprint(std::string_view bytes) {
+std::string Fingerprint(const Snapshot& snapshot) {
   std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  snapshot.Write([&](std::string_view bytes) {
+    for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  });
   return fmt::format("symbols {:016x}", hash);
 }
 
@@ -37,12 +39,17 @@ ImagePtr NewAlias(std::string name, DomainPtr domain, const Image& original) {
   return image;
 }
 
-std::shared_ptr<Image> NewSnapshotImage(std::string name, const KernelImage& kernel) {
+std::shared_ptr<Image> NewSnapshotImage(std::string name, Snapshot snapshot,
+                                        const std::string& build_id) {
   std::shared_ptr<Image> image = NewBucket(std::move(name));
-  image->snapshot = std::make_shared<const std::string>(kernel.Snapshot());
-  image->build_id = kernel.build_id;
-  image->identity = kernel.build_id.empty() ? Fingerprint(*image->snapshot) : kernel.build_id;
+  image->identity = build_id.empty() ? Fingerprint(snapshot) : build_id;
+  image->snapshot = std::make_shared<const Snapshot>(std::move(snapshot));
+  image->build_id = build_id;
   return image;
+}
+
+std::shared_ptr<Image> NewSnapshotImage(std::string name, const KernelImage& kernel) {
+  return NewSnapshotImage(std::move(name), kernel.TakeSnapshot(), kernel.build_id);
 }
 
 KernelMap::KernelMap(const KernelChoice& choice, const fs::path& root, const Notify& notify)
@@ -110,10 +117,10 @@ bool KernelMap::UseVmlinux(const KernelChoice& choice, const Notify& notify) {
 }
 
 void KernelMap::UseKallsyms(const KernelChoice& choice) {
-  KernelImage running = KernelImageOf(ParseSymbolList(ReadFile(root_ / "proc/kallsyms")).kernel);
-  running.build_id = ReadBuildIdNote(root_ / "sys/kernel/notes");
+  RunningKernel running = ReadRunningKernel(root_ / "proc/kallsyms");
   text_ = running.text;
-  std::shared_ptr<Image> image = NewSnapshotImage("vmlinux", running);
+  std::shared_ptr<Image> image = NewSnapshotImage("vmlinux", std::move(running.snapshot),
+                                                  ReadBuildIdNote(root_ / "sys/kernel/notes"));
   image->path = choice.vmlinux;
   kernel_ = std::move(image);
 }

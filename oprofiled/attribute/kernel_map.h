@@ -53,6 +53,8 @@ std::shared_ptr<Image> NewBucket(std::string name, DomainPtr domain = nullptr);
 // A guest's row with the symbols of `original`.
 ImagePtr NewAlias(std::string name, DomainPtr domain, const Image& original);
 // An image whose symbols are kept with the session.
+std::shared_ptr<Image> NewSnapshotImage(std::string name, Snapshot snapshot,
+                                        const std::string& build_id);
 std::shared_ptr<Image> NewSnapshotImage(std::string name, const KernelImage& kernel);
 
 }  // namespace op

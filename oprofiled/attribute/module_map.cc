@@ -92,7 +92,7 @@ void ModuleMap::ReadSymbols() {
         module.build_id.empty() ? fmt::format("{} bytes", module.size) : module.build_id;
     if (!symbols.empty()) {
       image->snapshot =
-          std::make_shared<const std::string>(BuildSnapshot({{0, module.code_size}}, symbols));
+          std::make_shared<const Snapshot>(ElfFile::Code{{0, module.code_size}}, symbols);
     }
     module.image = std::move(image);
   }

@@ -8,13 +8,16 @@
 #include <fmt/core.h>
 
 #include "libop/elf/snapshot.h"
+#include "libop/elf/unwind_table.h"
 #include "oprofiled/attribute/mapped_file.h"
 
 namespace op {
 namespace {
 
+constexpr std::size_t kMaxUnwindBytes = 256 << 20;
+
 // Kinds of anonymous memory to which the kernel gives a path all the same.
-bool IsAnonymous(std::string_view name) {
+bool IsAnonymousName(std::string_view name) {
   return !name.starts_with('/') || name.starts_with("//") || name.starts_with("/anon_hugepage") ||
          name.starts_with("/dev/zero") || name.starts_with("/SYSV");
 }
@@ -26,14 +29,14 @@ std::string LabelOf(const MappedCode& code) {
   return IsMemfd(code.name) ? SafeImageName(PathOf(code).substr(1)) : "anon";
 }
 
-std::shared_ptr<const std::string> SnapshotOf(const ElfFile& elf) {
+std::shared_ptr<const Snapshot> SnapshotOf(const ElfFile& elf) {
   const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
   if (!code) return nullptr;
-  return std::make_shared<const std::string>(BuildSnapshot(*code, elf.CodeSymbols()));
+  return std::make_shared<const Snapshot>(*code, elf.CodeSymbols());
 }
 
 // A process can write to its copy of the vDSO, so ours serves for all of our word size.
-std::shared_ptr<const std::string> SnapshotVdso(std::uint32_t pid, const MappedCode& code) {
+std::optional<ElfFile> CopyVdso(std::uint32_t pid, const MappedCode& code) {
   constexpr std::uint64_t kMaxSize = 1 << 20;
   const std::uint64_t ours = ::getauxval(AT_SYSINFO_EHDR);
   const bool like_ours = (ours >> 32 != 0) == (code.start >> 32 != 0);
@@ -44,10 +47,9 @@ std::shared_ptr<const std::string> SnapshotVdso(std::uint32_t pid, const MappedC
                                static_cast<off_t>(like_ours ? ours : code.start));
   UniqueFd copy(::memfd_create("vdso", MFD_CLOEXEC));
   if (size <= 0 || ::write(copy.get(), bytes.data(), static_cast<std::size_t>(size)) != size) {
-    return nullptr;
+    return std::nullopt;
   }
-  const std::optional<ElfFile> elf = ElfFile::Open(std::move(copy));
-  return elf ? SnapshotOf(*elf) : nullptr;
+  return ElfFile::Open(std::move(copy));
 }
 
 std::string IdentityOf(const MappedCode& code, const std::optional<MappedFile>& file) {
@@ -57,7 +59,7 @@ std::string IdentityOf(const MappedCode& code, const std::optional<MappedFile>& 
                      file->status.st_mtim.tv_nsec);
 }
 
-ImagePtr NewFileImage(const MappedCode& code, const std::optional<MappedFile>& file) {
+std::shared_ptr<Image> NewFileImage(const MappedCode& code, const std::optional<MappedFile>& file) {
   auto image = std::make_shared<Image>();
   const bool reachable = file && !file->host_path.empty();
   image->path = reachable ? file->host_path : PathOf(code);
@@ -92,7 +94,7 @@ Location UserImages::Locate(std::uint32_t pid, Process& process, Region& region,
 
 const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
   if (!region.file)
-    region.file = IsAnonymous(region.code.name) ? nullptr : FindFile(pid, region.code);
+    region.file = IsAnonymousName(region.code.name) ? nullptr : FindFile(pid, region.code);
   return region.file->get();
 }
 
@@ -106,27 +108,46 @@ ImagePtr UserImages::FindFile(std::uint32_t pid, const MappedCode& code) {
   const bool has_changed = file && image &&
                            (image->mtime != static_cast<std::uint64_t>(file->status.st_mtime) ||
                             reachable == (image->snapshot != nullptr));
-  if (!image || has_changed) image = NewFileImage(code, file);
+  if (!image || has_changed) {
+    const std::shared_ptr<Image> fresh = NewFileImage(code, file);
+    if (file && file->elf) fresh->unwind_table = UnwindTableOf(*file->elf);
+    image = fresh;
+  }
   return image;
+}
+
+std::shared_ptr<UnwindTable> UserImages::UnwindTableOf(const ElfFile& file) {
+  if (!reads_unwind_tables_ || unwind_bytes_ > kMaxUnwindBytes) return nullptr;
+  std::shared_ptr<UnwindTable> table = UnwindTable::Of(file);
+  if (table) unwind_bytes_ += table->size();
+  return table;
 }
 
 ImagePtr UserImages::NewAnonymous(std::uint32_t pid, const MappedCode& code) {
   auto image = std::make_shared<Image>();
   image->name = {ImageName::Kind::kAnonymous, LabelOf(code), pid, code.start, code.end};
   if (code.name == "[vdso]") {
-    std::shared_ptr<const std::string>& snapshot = vdso_snapshots_[code.start >> 32 != 0 ? 1 : 0];
-    if (!snapshot) snapshot = SnapshotVdso(pid, code);
-    image->snapshot = snapshot;
+    Image& shared = vdsos_[code.start >> 32 != 0 ? 1 : 0];
+    if (const std::optional<ElfFile> elf = shared.snapshot ? std::nullopt : CopyVdso(pid, code)) {
+      shared.snapshot = SnapshotOf(*elf);
+      shared.unwind_table = UnwindTableOf(*elf);
+    }
+    image->snapshot = shared.snapshot;
+    image->unwind_table = shared.unwind_table;
   }
   return image;
 }
 
 void UserImages::Sweep() {
   constexpr std::size_t kMany = 2048;
-  const bool many = files_.size() > kMany;
+  const bool many = files_.size() > kMany || unwind_bytes_ > kMaxUnwindBytes / 4;
   std::erase_if(files_, [&](const auto& entry) {
     return entry.second.use_count() == 1 && (many || entry.second->snapshot);
   });
+  unwind_bytes_ = 0;
+  for (const auto& [key, image] : files_) {
+    if (image->unwind_table) unwind_bytes_ += image->unwind_table->size();
+  }
 }
 
 }  // namespace op

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "libop/elf/elf_file.h"
 #include "oprofiled/attribute/processes.h"
 #include "oprofiled/store/image.h"
 
@@ -14,6 +15,8 @@ namespace op {
 // Says which image a region of a process belongs to.
 class UserImages {
  public:
+  explicit UserImages(bool reads_unwind_tables) : reads_unwind_tables_(reads_unwind_tables) {}
+
   Location Locate(std::uint32_t pid, Process& process, Region& region, std::uint64_t address);
   // Null for anonymous memory.
   const Image* FileOf(std::uint32_t pid, Region& region);
@@ -23,11 +26,14 @@ class UserImages {
 
  private:
   ImagePtr FindFile(std::uint32_t pid, const MappedCode& code);
+  std::shared_ptr<UnwindTable> UnwindTableOf(const ElfFile& file);
   ImagePtr NewAnonymous(std::uint32_t pid, const MappedCode& code);
 
   // By path and identity.
   std::map<std::pair<std::string, std::string>, ImagePtr> files_;
-  std::array<std::shared_ptr<const std::string>, 2> vdso_snapshots_;  // 32-bit, 64-bit
+  std::array<Image, 2> vdsos_;  // what all processes' copies share: 32-bit, 64-bit
+  bool reads_unwind_tables_;
+  std::size_t unwind_bytes_ = 0;
 };
 
 }  // namespace op

@@ -43,6 +43,8 @@ void ControlServer::Serve(const Handler& handle) {
   bool was_busy = false;
   for (std::size_t count = 0; count < kMaxClients; ++count) {
     UniqueFd client(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    // Out of descriptors, the listener stays readable, and would be asked without a pause.
+    if (!client && errno != EAGAIN) resting_until_ = Clock::now() + kRest;
     if (!client) break;
     if (clients_.size() == kMaxClients) clients_.pop_front();
     clients_.push_back(std::move(client));

@@ -2,7 +2,6 @@
 #include "oprofiled/daemon/daemon.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <cerrno>
@@ -55,6 +54,7 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
       legacy_files_(recorder_.store().session_dir(), paths, options.recording, machine),
       for_root_(run_dir_, ControlServer::Audience::kRoot),
       for_everyone_(run_dir_, ControlServer::Audience::kEveryone),
+      rotation_(options.retention, WriteTo(log)),
       next_statistics_(Clock::now() + kStatisticsInterval) {
   if (options.recording.invitation) {
     active_.emplace(LoadXenStore(), *options.recording.invitation, own_rings_,
@@ -63,13 +63,8 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
   log_.Open(recorder_.store().session_dir());
 }
 
-// Each event takes a descriptor on each CPU.
 Sources Daemon::OpenSourcesWithRoom(const Recording& recording) {
-  rlimit files{};
-  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
+  RaiseDescriptorLimit();
   Sources sources = OpenSources(recording, WriteTo(log_));
   for (const auto& source : sources) {
     if (auto* const rings = dynamic_cast<OwnRings*>(source.get())) own_rings_ = rings;
@@ -95,7 +90,7 @@ void Daemon::Run() {
   const ControlServer::Handler handle = [this](const Request& request) { return Handle(request); };
   while (!ending_) {
     Wait();
-    if (recorder_.Step()) AfterFlush();
+    Step();
     if (active_) active_->Serve();
     for_root_.Serve(handle);
     for_everyone_.Serve(handle);
@@ -107,6 +102,18 @@ void Daemon::Run() {
   if (recorder_.is_sampling()) Handle({Verb::kStop});
   log_.Statistics(recorder_.store().ledger());
   log_.Milestone("stopped");
+}
+
+// A source that fails ends the sampling, but neither the daemon nor what it has gathered.
+void Daemon::Step() {
+  try {
+    if (recorder_.is_sampling()) rotation_.Step(recorder_, std::time(nullptr));
+    if (recorder_.Step()) AfterFlush();
+  } catch (const Error& error) {
+    failure_ = "Sampling has stopped: " + error.Describe();
+    log_.Line(failure_);
+    Handle({Verb::kStop});
+  }
 }
 
 void Daemon::Wait() {
@@ -164,6 +171,7 @@ void Daemon::Perform(const Request& request, Reply& reply) {
     case Verb::kStatus:
       reply.details = recorder_.Status();
       if (active_) reply.details.push_back(active_->Status());
+      if (!failure_.empty()) reply.details.push_back(failure_);
       break;
     case Verb::kDump:
       reply.failure = recorder_.Flush();
@@ -171,6 +179,7 @@ void Daemon::Perform(const Request& request, Reply& reply) {
     case Verb::kStart:
       if (!active_ || active_->dom0_samples()) recorder_.Start();
       is_started_ = true;
+      failure_.clear();
       break;
     case Verb::kShutdown:
       ending_ = true;

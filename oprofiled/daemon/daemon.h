@@ -9,6 +9,7 @@
 #include "oprofiled/daemon/legacy_files.h"
 #include "oprofiled/daemon/log.h"
 #include "oprofiled/daemon/options.h"
+#include "oprofiled/daemon/rotation.h"
 #include "oprofiled/recorder.h"
 #include "oprofiled/source/xen/active_guest.h"
 
@@ -30,6 +31,7 @@ class Daemon {
   Sources OpenSourcesWithRoom(const Recording& recording);
   void FollowDom0(bool dom0_samples);
   std::vector<std::string> Stop();
+  void Step();
   void Wait();
   void HandleSignals();
   Reply Handle(const Request& request);
@@ -47,9 +49,11 @@ class Daemon {
   LegacyFiles legacy_files_;
   ControlServer for_root_;
   ControlServer for_everyone_;
+  Rotation rotation_;
   Clock::time_point next_statistics_;
   bool is_started_ = false;  // an active guest then still waits for dom0
   bool ending_ = false;
+  std::string failure_;  // why sampling has stopped by itself
   std::optional<ActiveGuest> active_;
 };
 

@@ -18,6 +18,7 @@ struct Arguments {
   std::string domains;
   std::string images;
   std::string active_domains;
+  Unwinding unwinding = Unwinding::kAuto;
 };
 
 std::vector<Option> OptionsFor(Arguments& given) {
@@ -61,6 +62,13 @@ std::vector<Option> OptionsFor(Arguments& given) {
       separate("separate-thread", "count each thread apart", recording.separate.thread),
       separate("separate-cpu", "count each CPU apart", recording.separate.cpu),
       number("callgraph", "callers to record for each sample", recording.callgraph_depth),
+      {"unwind", '\0', "auto|fp|eh-frame", "how to find a program's callers",
+       [&](std::string_view v) { given.unwinding = ParseUnwinding(v); }},
+      {"cgroup", '\0', "PATH", "sample only the tasks of this cgroup", SetText(recording.cgroup)},
+      {"rotate", '\0', "DURATION", "save the session this often, under its time",
+       [&](std::string_view v) { given.options.retention.rotate = ParseDuration("--rotate", v); }},
+      {"keep", '\0', "DURATION", "delete what --rotate has saved after this long",
+       [&](std::string_view v) { given.options.retention.keep = ParseDuration("--keep", v); }},
       number("buffer-size", "samples buffered in all", recording.buffers.total),
       number("buffer-watershed", "room left when the daemon is woken", recording.buffers.watershed),
       number("cpu-buffer-size", "samples buffered for each CPU", recording.buffers.per_cpu),
@@ -70,7 +78,7 @@ std::vector<Option> OptionsFor(Arguments& given) {
              recording.rates.domain_budget, kPercentLimits),
       {"file-version", '\0', "0.9.5|0.9.9|1.4", "the OProfile release that is to read the samples",
        [&](std::string_view v) { recording.file_version = ParseFileVersion(v); }},
-      {"source", '\0', "NAME", "auto, perf, poll, xenoprof, vpmu or kvm-exit",
+      {"source", '\0', "NAME", kSourceChoices,
        [&](std::string_view v) { given.options.request.source = ParseSourceChoice(v); }},
       {"release-xen", '\0', nullptr, "only undo what a killed daemon has left in Xen",
        SetFlag(given.options.only_releases_xen)},
@@ -149,6 +157,11 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
   SourceRequest& request = given.options.request;
   request.events = EventCatalog::ForCpuType(machine.system_cpu_type())
                        .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify);
+  if (recording.callgraph_depth != 0) request.unwinding = given.unwinding;
+  request.timer_hz = recording.rates.timer_hz;
+  if (given.options.retention.keep != 0 && given.options.retention.rotate == 0) {
+    notify("--keep has no effect without --rotate.");
+  }
   request.wants_xen = !recording.xen_image.empty();
   request.wants_guests = !recording.guests.guests.empty();
   return std::move(given.options);

@@ -12,6 +12,7 @@ namespace op {
 struct DaemonOptions {
   Recording recording;  // but for its plan
   SourceRequest request;
+  Retention retention;
   bool only_releases_xen = false;
   bool only_checks = false;
   bool verbose = false;

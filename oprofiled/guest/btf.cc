@@ -16,7 +16,7 @@ struct Header {
   std::uint32_t size, types_offset, types_size, names_offset, names_size;
 };
 
-enum Kind : std::uint32_t {
+enum TypeKind : std::uint32_t {
   kArray = 3,
   kStruct = 4,
   kUnion = 5,

@@ -25,6 +25,7 @@ struct OwnedSample {
     view.callers = callers;
     view.guest_task = task ? &*task : nullptr;
     view.command = {};
+    view.user_state = nullptr;
     if (task) view.command = task->command;
     return view;
   }

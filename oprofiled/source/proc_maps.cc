@@ -5,12 +5,13 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "oprofiled/source/perf/cpus.h"
 
 namespace op {
 namespace {
 
 // START-END PERMISSIONS OFFSET DEVICE INODE [NAME]
-std::optional<MappedCode> ParseLine(std::string_view line) {
+std::optional<MappedCode> ParseRegion(std::string_view line) {
   const std::vector<std::string_view> words = SplitWords(line);
   if (words.size() < 5 || words[1].find('x') == std::string_view::npos) return std::nullopt;
   const std::vector<std::string_view> range = Split(words[0], '-');
@@ -31,25 +32,12 @@ std::optional<RunningProcess> ReadTask(std::uint32_t pid, const fs::path& task) 
                         ParseProcMaps(TryReadFile(task / "maps").value_or("")), ReadCommand(pid)};
 }
 
-// The entries of /proc come and go while it is being listed.
-std::vector<std::uint32_t> NumbersIn(const fs::path& folder) {
-  std::vector<std::uint32_t> numbers;
-  boost::system::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const auto number = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
-      numbers.push_back(*number);
-    }
-  }
-  return numbers;
-}
-
 }  // namespace
 
 std::vector<MappedCode> ParseProcMaps(std::string_view text) {
   std::vector<MappedCode> code;
   for (const std::string_view line : Split(text, '\n')) {
-    if (std::optional<MappedCode> region = ParseLine(line)) code.push_back(std::move(*region));
+    if (std::optional<MappedCode> region = ParseRegion(line)) code.push_back(std::move(*region));
   }
   return code;
 }
@@ -68,7 +56,7 @@ std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {
   const fs::path folder = "/proc/" + std::to_string(pid);
   if (std::optional<RunningProcess> process = ReadTask(pid, folder)) return process;
   // The first thread may have exited and left the memory to the others.
-  for (const std::uint32_t tid : NumbersIn(folder / "task")) {
+  for (const std::uint32_t tid : TasksIn(folder / "task")) {
     if (tid == pid) continue;
     if (auto process = ReadTask(pid, folder / "task" / std::to_string(tid))) return process;
   }
@@ -77,7 +65,7 @@ std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {
 
 std::vector<RunningProcess> ReadAllProcesses() {
   std::vector<RunningProcess> processes;
-  for (const std::uint32_t pid : NumbersIn("/proc")) {
+  for (const std::uint32_t pid : TasksIn("/proc")) {
     if (auto process = ReadProcess(pid)) processes.push_back(std::move(*process));
   }
   return processes;

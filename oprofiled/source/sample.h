@@ -17,6 +17,7 @@ namespace op {
 // What sources yield. None of it knows of images or of files in a session.
 
 struct GuestKernel;
+struct ThreadState;
 
 enum class Mode : std::uint8_t { kUser, kKernel, kHypervisor };
 
@@ -53,7 +54,8 @@ struct Sample {
   // The name of the process `pid`, valid only during the call. A guest's sample without one names
   // no process. The host's need none, as the sink follows the host's processes.
   std::string_view command;
-  const GuestTask* guest_task = nullptr;  // with the mappings of its addresses; valid likewise
+  const GuestTask* guest_task = nullptr;    // with the mappings of its addresses; valid likewise
+  const ThreadState* user_state = nullptr;  // if its stack was copied; valid likewise
 };
 
 // Executable memory in a process.
@@ -105,26 +107,24 @@ class SampleSink {
   virtual void OnSample(const Sample& sample) = 0;
   virtual void OnLoss(const Loss& loss) = 0;
   // Trouble that costs an unknown number of samples, or none.
-  virtual void OnIncident(std::string_view what, std::uint32_t domain) = 0;
+  virtual void OnIncident(std::string_view /*what*/, std::uint32_t /*domain*/) {}
 
-  // All processes of the host, replacing what was known.
-  virtual void OnProcesses(std::vector<RunningProcess> processes) = 0;
-  virtual void OnMapping(std::uint32_t pid, MappedCode code) = 0;
-  virtual void OnFork(std::uint32_t parent, std::uint32_t child) = 0;
-  virtual void OnExec(std::uint32_t pid) = 0;
+  // All processes of the host, replacing what was known. The sink may take their contents.
+  virtual void OnProcesses(std::vector<RunningProcess>&& /*processes*/) {}
+  virtual void OnMapping(std::uint32_t /*pid*/, MappedCode&& /*code*/) {}
+  virtual void OnFork(std::uint32_t /*parent*/, std::uint32_t /*child*/) {}
+  virtual void OnExec(std::uint32_t /*pid*/) {}
   // The first thread of a process has a new name, by an exec or by its own choice.
   virtual void OnCommand(std::uint32_t /*pid*/, std::string_view /*command*/) {}
-  virtual void OnThreadExit(std::uint32_t pid) = 0;
+  virtual void OnThreadExit(std::uint32_t /*pid*/) {}
 
   // Comes before anything else that names the guest's id.
-  virtual void OnGuest(const Guest& guest) = 0;
-  // Where the guest's Linux kernel starts, KASLR included.
-  virtual void OnGuestKernel(std::uint32_t domain, std::uint64_t address) = 0;
+  virtual void OnGuest(const Guest& /*guest*/) {}
   // What its memory shows of its kernel, or why it shows nothing. Its kernel's samples wait for
   // this.
   virtual void OnGuestKernelRead(std::uint32_t /*domain*/,
                                  const std::shared_ptr<const GuestKernel>& /*kernel*/) {}
-  virtual void OnGuestGone(std::uint32_t domain) = 0;
+  virtual void OnGuestGone(std::uint32_t /*domain*/) {}
 };
 
 }  // namespace op

@@ -26,8 +26,8 @@ std::uint32_t Batch::Enter(Task task) {
   return entry->second;
 }
 
-void Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
-                std::span<const Location> stack, std::uint32_t task) {
+Batch::Bucket& Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
+                          std::span<const Location> stack, std::uint32_t task) {
   const auto [entry, is_new] = buckets_.try_emplace(series);
   Bucket& bucket = entry->second;
   if (is_new) {
@@ -38,6 +38,7 @@ void Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
   bucket.hits.push_back({key, weight, static_cast<std::uint32_t>(stack.size()), task});
   if (!stack.empty()) bucket.stacks.insert(bucket.stacks.end(), stack.begin(), stack.end());
   size_ += 1 + stack.size();
+  return bucket;
 }
 
 void Batch::ClearSamples() {

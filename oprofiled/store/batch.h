@@ -79,8 +79,13 @@ class Batch {
   // The task's number, until the samples are cleared.
   std::uint32_t Enter(Task task);
   // `stack` starts with the sample's own place, or is empty. Its arcs must be added too.
-  void Add(const Series& series, std::uint64_t key, std::uint32_t weight,
-           std::span<const Location> stack = {}, std::uint32_t task = kUnknownTask);
+  // The bucket is valid until the samples are cleared.
+  Bucket& Add(const Series& series, std::uint64_t key, std::uint32_t weight,
+              std::span<const Location> stack = {}, std::uint32_t task = kUnknownTask);
+  void AddTo(Bucket& bucket, std::uint64_t key, std::uint32_t weight, std::uint32_t task) {
+    bucket.hits.push_back({key, weight, 0, task});
+    ++size_;
+  }
   void ClearSamples();
   void Clear();
 

@@ -28,7 +28,12 @@ std::string Breakdowns::GuestServedBy(const Batch::Task& task) {
 void Breakdowns::Add(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
                      const Manifest::EventName& event) {
   std::map<std::uint32_t, std::uint64_t> by_task;
-  for (const Batch::Hit& hit : bucket.hits) by_task[hit.task] += hit.weight;
+  auto last = by_task.end();
+  for (const Batch::Hit& hit : bucket.hits) {
+    if (last == by_task.end() || last->first != hit.task)
+      last = by_task.try_emplace(hit.task).first;
+    last->second += hit.weight;
+  }
 
   TaskKey key{.domain = names_.DomainLabel(series.tally->domain),
               .layer = series.layer,

@@ -10,6 +10,9 @@
 
 namespace op {
 
+class Snapshot;
+class UnwindTable;
+
 using DomainPtr = std::shared_ptr<const Manifest::Domain>;
 
 // Something that samples are counted in. It outlives sessions, each of which gives it a name of its
@@ -23,8 +26,9 @@ struct Image : std::enable_shared_from_this<Image> {
   std::string path;
   std::string build_id;
   std::uint64_t mtime = 0;
-  std::shared_ptr<const std::string> snapshot;  // if reports could find no symbols elsewhere
+  std::shared_ptr<const Snapshot> snapshot;  // if reports could find no symbols elsewhere
   bool snapshot_is_private = false;
+  std::shared_ptr<UnwindTable> unwind_table;  // if callers are found that way
 };
 
 using ImagePtr = std::shared_ptr<const Image>;

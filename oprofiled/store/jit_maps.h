@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "libop/base/directory.h"
@@ -24,9 +25,12 @@ class JitMaps {
     unsigned quiet_flushes = 0;
   };
 
-  static void Copy(std::uint32_t pid, Map& map, const Directory& meta);
+  // Returns how many bytes it has read.
+  static std::size_t Copy(std::uint32_t pid, Map& map, const Directory& meta);
 
   std::map<std::uint32_t, Map> maps_;
+  // Of the processes that had no map, for a last look once they have ended.
+  std::map<std::uint32_t, std::optional<std::uint32_t>> users_;
 };
 
 }  // namespace op

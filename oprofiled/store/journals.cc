@@ -18,21 +18,24 @@ constexpr std::size_t kLeastSlack = 64 << 10;
 template <typename Contents>
 Contents ReadJournal(const Directory& meta, const std::string& name,
                      Contents (*parse)(std::string_view), const Notify& notify) {
-  if (!meta.Has(name)) return {};
-  const std::string path = (meta.path() / name).string();
-  const std::string text = ReadAll(meta.OpenFile(name, O_RDONLY).get(), path, kMaxJournalSize);
+  const std::optional<std::string> text = meta.Read(name, kMaxJournalSize);
+  if (!text) return {};
   try {
-    return parse(text);
+    return parse(*text);
   } catch (const Error& error) {
     meta.Move(name, meta, name + ".damaged");
-    notify(fmt::format("Moved {0} to {0}.damaged: {1}.", path, error.what()));
+    notify(
+        fmt::format("Moved {0} to {0}.damaged: {1}.", (meta.path() / name).string(), error.what()));
     return {};
   }
 }
 
 // All of `text`, or none of it.
-void Append(const Directory& meta, const std::string& name, std::string_view text) {
+void Append(const Directory& meta, const std::string& name, std::string_view text,
+            bool is_secret = false) {
   const UniqueFd file = meta.OpenFile(name, O_WRONLY | O_APPEND);
+  // A user who owns the folder can put another file in its place.
+  if (is_secret && !IsRestricted(file.get())) throw Error(name + " has been opened to other users");
   const off_t size = ::lseek(file.get(), 0, SEEK_END);
   try {
     WriteAll(file.get(), text, (meta.path() / name).string());
@@ -91,7 +94,7 @@ void TaskJournal::Write() {
   const std::string additions = FormatTaskLines(unwritten_);
   const std::size_t room = std::exchange(may_append_, 0);
   if (additions.size() < room) {
-    Append(meta_, name_, additions);
+    Append(meta_, name_, additions, readers_ == Readers::kOperators);
     may_append_ = room - additions.size();
   } else {
     TaskCounts counts = ReadJournal(meta_, name_, ParseTasks, notify_);

@@ -11,6 +11,7 @@
 #include "libop/base/error.h"
 #include "libop/elf/snapshot.h"
 #include "libop/format/sample_header.h"
+#include "libop/session/side_file.h"
 
 namespace op {
 namespace {
@@ -21,20 +22,36 @@ void WriteSnapshot(const Directory& meta, const std::string& name, const Image& 
                    FileVersion version) {
   const Directory folder =
       meta.Subdirectory(SessionPaths{}.symbols().filename().string(), Directory::Missing::kCreate);
-  const mode_t mode = image.snapshot_is_private ? 0600 : 0644;
-  if (version != FileVersion::k095 || !image.is_kernel) {
-    return folder.ReplaceFile(name, *image.snapshot, mode, meta);
-  }
-  std::string snapshot = *image.snapshot;
-  const auto length = static_cast<off_t>(GiveSnapshotContents(snapshot));
-  folder.ReplaceFile(name, snapshot, mode, meta);
-  if (::ftruncate(folder.OpenFile(name, O_WRONLY).get(), length) != 0) {
-    const int cause = errno;
-    throw SystemError(cause, "cannot extend " + (folder.path() / name).string());
-  }
+  const Snapshot& snapshot = *image.snapshot;
+  const bool needs_zeros = version == FileVersion::k095 && image.is_kernel;
+  const std::string path = (folder.path() / name).string();
+  folder.ReplaceFileBy(name, image.snapshot_is_private ? 0600 : 0644, meta, [&](int fd) {
+    snapshot.Write([&](std::string_view part) { WriteAll(fd, part, path); },
+                   needs_zeros ? Snapshot::Text::kZeros : Snapshot::Text::kEmpty);
+    if (needs_zeros &&
+        ::ftruncate(fd, static_cast<off_t>(snapshot.file_size() + snapshot.code_size())) != 0) {
+      const int cause = errno;
+      throw SystemError(cause, "cannot extend " + path);
+    }
+  });
+}
+
+template <typename Contents>
+std::optional<Contents> ReadJsonIn(const Directory& meta, const fs::path& name,
+                                   Contents (*parse)(std::string_view, const fs::path&)) {
+  const std::optional<std::string> text = meta.Read(name.string(), kMaxJsonSize);
+  return text ? std::optional(parse(*text, meta.path() / name)) : std::nullopt;
 }
 
 }  // namespace
+
+std::optional<Manifest> ManifestIn(const Directory& meta) {
+  return ReadJsonIn(meta, SessionPaths{}.manifest().filename(), ParseManifest);
+}
+
+std::optional<Ledger> LedgerIn(const Directory& meta) {
+  return ReadJsonIn(meta, SessionPaths{}.ledger().filename(), ParseLedger);
+}
 
 ManifestKeeper::ManifestKeeper(Manifest manifest) : manifest_(std::move(manifest)) {
   for (std::size_t index = 0; index < manifest_.images.size(); ++index) {

@@ -5,10 +5,15 @@
 #include <string>
 
 #include "libop/base/directory.h"
+#include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
 #include "oprofiled/store/image.h"
 
 namespace op {
+
+// As ReadManifest and ReadLedger, but root follows no link that a user has put there.
+std::optional<Manifest> ManifestIn(const Directory& meta);
+std::optional<Ledger> LedgerIn(const Directory& meta);
 
 // Gives images and guests their names in one session, and records them in its manifest.
 class ManifestKeeper {

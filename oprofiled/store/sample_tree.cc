@@ -39,7 +39,7 @@ SampleTree::SampleTree(Directory folder, const RecordingInfo& info, const Manife
     : info_(info),
       folder_(std::move(folder)),
       meta_(folder_.Subdirectory(SessionPaths{}.meta().string(), Directory::Missing::kCreate)),
-      manifest_(Continue(ReadManifest({folder_.path()}), RunFor(info.manifest, guest))),
+      manifest_(Continue(ManifestIn(meta_), RunFor(info.manifest, guest))),
       files_(folder_, meta_, notify),
       stacks_(meta_, notify) {}
 
@@ -73,7 +73,8 @@ SampleTree::File SampleTree::FileOf(const Batch::Series& series) {
   return {FormatSamplePath(path), header};
 }
 
-std::uint64_t SampleTree::KeepStacks(const File& file, const Batch::Bucket& bucket) {
+std::uint64_t SampleTree::KeepStacks(const File& file, const Batch& batch,
+                                     const Batch::Bucket& bucket) {
   std::uint64_t not_kept = 0;
   std::vector<StackTable::Place> places;
   auto location = bucket.stacks.begin();
@@ -84,7 +85,9 @@ std::uint64_t SampleTree::KeepStacks(const File& file, const Batch::Bucket& buck
       if (image.empty()) image = FormatImageName(NameOf(*location->image));
       places.push_back({image, location->offset});
     }
-    if (!places.empty() && !stacks_.table().Add(file.path, places, hit.weight)) ++not_kept;
+    if (places.empty()) continue;
+    const std::string series = FormatStackSeries({file.path, batch.task(hit.task).command});
+    if (!stacks_.table().Add(series, places, hit.weight)) ++not_kept;
   }
   return not_kept;
 }

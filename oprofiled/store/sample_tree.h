@@ -37,7 +37,7 @@ class SampleTree {
   // Enters the series' images in the manifest.
   File FileOf(const Batch::Series& series);
   // Returns how many of the bucket's stacks found no room.
-  std::uint64_t KeepStacks(const File& file, const Batch::Bucket& bucket);
+  std::uint64_t KeepStacks(const File& file, const Batch& batch, const Batch::Bucket& bucket);
   void EndBatch();
 
   const Directory& folder() const { return folder_; }

@@ -23,8 +23,9 @@ constexpr const char* kWriteFailed = "write-failed";
 // Why the samples in `session` must not be added to, if they must not.
 std::optional<std::string> ConflictWith(const Directory& session, const Manifest& wanted) {
   try {
-    const std::optional<Manifest> old = ReadManifest({session.path()});
-    ReadLedger({session.path()});
+    const Directory meta = session.Subdirectory(SessionPaths{}.meta().string(), Missing::kCreate);
+    const std::optional<Manifest> old = ManifestIn(meta);
+    LedgerIn(meta);
     if (!old) return "they have no manifest that gives their rate and their binaries";
     if (old->file_version != wanted.file_version) return "they have another file version";
     if (old->cpu_type != wanted.cpu_type) return "they come from another type of CPU";
@@ -32,12 +33,17 @@ std::optional<std::string> ConflictWith(const Directory& session, const Manifest
       return fmt::format("they were taken at {} Hz", old->timer_hz);
     }
     return std::nullopt;
+  } catch (const SystemError& error) {
+    // Only a link or a device in a file's place is a fault of the session. The rest will pass.
+    if (error.cause() != ELOOP && error.cause() != EINVAL) throw;
+    return error.what();
   } catch (const Error& error) {
     return error.what();
   }
 }
 
 Directory OpenCurrent(const Directory& session_dir, const Manifest& wanted, const Notify& notify) {
+  FinishInterruptedReset(session_dir);
   const Directory current = session_dir.Subdirectory(kCurrent, Missing::kCreate);
   if (const std::optional<std::string> conflict = ConflictWith(current, wanted)) {
     if (current.Has("{root}") || current.Has("{kern}")) {
@@ -75,6 +81,8 @@ Amount AmountOf(const Batch::Bucket& bucket) {
 void Merge(const Ledger::Account& from, Ledger::Account& into) {
   into.received += from.received;
   into.stored += from.stored;
+  into.whole_stacks += from.whole_stacks;
+  into.cut_stacks += from.cut_stacks;
   for (const auto& [cause, amount] : from.filtered) into.filtered[cause] += amount;
   for (const auto& [cause, amount] : from.lost) into.lost[cause] += amount;
   for (const auto& [what, times] : from.incidents) into.incidents[what] += times;
@@ -86,7 +94,7 @@ SessionWriter::SessionWriter(const Directory& session_dir, RecordingInfo info, N
     : info_(std::move(info)),
       notify_(std::move(notify)),
       tree_(OpenCurrent(session_dir, info_.manifest, notify_), info_, nullptr, notify_),
-      ledger_(ReadLedger({folder().path()}).value_or(Ledger{})),
+      ledger_(LedgerIn(meta()).value_or(Ledger{})),
       written_ledger_(ledger_),
       breakdowns_(meta(), tree_.manifest(), notify_) {
   tree_.manifest().Write(meta());
@@ -114,9 +122,7 @@ SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
     return known->second;
 
   const Directory guests =
-      meta().Subdirectory(SessionPaths{}.guests().filename().string(), Missing::kCreate);
-  const UniqueFd opened(::openat(guests.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  RestrictToOperators(opened.get(), guests.path().string());
+      OpenRestrictedFolder(meta(), SessionPaths{}.guests().filename().string());
   const Notify discreetly = [notify = notify_, label](const std::string& /*line*/) {
     notify("Set aside a file that cannot be added to, in the tree of " + label + ".");
   };
@@ -182,7 +188,7 @@ void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
     account.lost[kWriteFailed] += AmountOf(bucket);
   }
   if (written && !bucket.stacks.empty()) {
-    Attempt([&] { note("stack-not-kept", target.tree->KeepStacks(target.file, bucket)); });
+    Attempt([&] { note("stack-not-kept", target.tree->KeepStacks(target.file, batch, bucket)); });
   }
   if (target.tree != nullptr) note("file-set-aside", target.tree->files().TakeSetAsideCount());
 }

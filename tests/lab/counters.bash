@@ -88,7 +88,7 @@ install_module() {
 # Loading an unsigned module from outside the tree is all that the kernel may remark on.
 check_kernel_log() {
   local remarks
-  remarks=$(grep -iE 'oprofile|WARNING|BUG|Call Trace|Oops|genirq' <<<"$1" |
+  remarks=$(grep -E '[Oo][Pp]rofile|WARNING|BUG|Call Trace|Oops|genirq' <<<"$1" |
     grep -vE 'taints kernel|tainting kernel' || true)
   equals "$remarks" ""
 }

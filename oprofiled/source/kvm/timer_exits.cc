@@ -112,6 +112,7 @@ void TimerExits::Release(Stay& stay, const Deliver& deliver) {
   Sample sample = *stay.held;
   stay.held.reset();
   sample.callers = stay.held_callers;
+  sample.user_state = nullptr;
   if (stay.exit) {
     sample.address = stay.exit->address;
     sample.mode = stay.exit->mode;

@@ -3,6 +3,7 @@
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <bit>
@@ -21,6 +22,13 @@ std::size_t PageSize() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)
 
 // By default, a user's rings may take 516 kB for each CPU between them.
 bool MustSaveMemory() { return ::geteuid() != 0; }
+
+// Beyond that, they count as locked memory.
+std::size_t LargestRingOfAUser(std::size_t cpus) {
+  rlimit locked{};
+  ::getrlimit(RLIMIT_MEMLOCK, &locked);
+  return std::bit_floor(std::clamp<std::size_t>(locked.rlim_cur / cpus / 2, 256 << 10, 64 << 20));
+}
 
 // The default clock may differ between CPUs, whose records are merged by time.
 void UseCommonClock(perf_event_attr& attributes) {
@@ -50,18 +58,22 @@ Mapping MapRing(const PerfEvent& owner, std::size_t bytes) {
 }  // namespace
 
 PerfChannel::RingSize PerfChannel::SampleRingSize(const PerfConfig& config) {
-  constexpr std::size_t kDefaultSamples = 6000;
   constexpr std::size_t kTypicalDepth = 16;
-  const std::size_t most = MustSaveMemory() ? 256 << 10 : 64 << 20;
   const auto cpus = static_cast<std::size_t>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
+  const std::size_t stack = config.copies_stacks ? PerfDecoder::kStackCopySize : 0;
+  const std::size_t usual_samples = stack != 0 ? 240 : 6000;
+  const std::size_t most = !MustSaveMemory() ? 64 << 20
+                           : stack != 0      ? LargestRingOfAUser(cpus)
+                                             : 256 << 10;
   const BufferSizes& wanted = config.buffers;
   const std::size_t record =
-      (config.relay != nullptr ? 80 : 40) +
+      (config.relay != nullptr ? 80 : 40) + stack +
       sizeof(std::uint64_t) * std::min<std::size_t>(config.callgraph_depth, kTypicalDepth);
   const std::size_t samples = wanted.per_cpu == 0 && wanted.total == 0
-                                  ? kDefaultSamples
+                                  ? usual_samples
                                   : std::max<std::size_t>(wanted.per_cpu, wanted.total / cpus);
-  const std::size_t bytes = std::bit_ceil(std::clamp(samples * record, PageSize(), most));
+  const std::size_t bytes =
+      std::bit_ceil(std::clamp(samples * record, std::max(PageSize(), 4 * stack), most));
   const std::size_t room = wanted.watershed != 0 ? wanted.watershed / cpus * record : bytes / 2;
   return {bytes, bytes - std::clamp(room, bytes / 8, bytes - bytes / 8)};
 }
@@ -90,6 +102,7 @@ std::unique_ptr<PerfChannel> PerfChannel::ForSamples(const PerfConfig& config, s
     perf_event_attr attributes = PerfEvent::Sampling(event, config.timer_hz);
     kinds.Direct(attributes, cpu);
     ChooseFields(attributes, config.callgraph_depth);
+    if (config.copies_stacks) PerfDecoder::AskForStack(attributes);
     channel->Add(attributes, index, event.name, config.target);
   }
   if (config.relay != nullptr) channel->AddCarrier(config);
@@ -122,7 +135,10 @@ std::unique_ptr<PerfChannel> PerfChannel::ForProcesses(const PerfTarget& target,
   attributes.comm = attributes.comm_exec = attributes.task = 1;
   std::unique_ptr<PerfChannel> channel(
       new PerfChannel(cpu, Content::kProcesses, {bytes, bytes / 4}));
-  channel->Add(attributes, 0, "the events that follow processes", target);
+  // A task maps its code before it joins a cgroup.
+  PerfTarget everywhere = target;
+  everywhere.cgroup = nullptr;
+  channel->Add(attributes, 0, "the events that follow processes", everywhere);
   return channel;
 }
 

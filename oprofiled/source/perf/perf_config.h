@@ -22,6 +22,7 @@ struct PerfConfig {
   std::vector<IndexedEvent> events;
   std::uint32_t timer_hz = 0;
   std::uint32_t callgraph_depth = 0;
+  bool copies_stacks = false;  // never with a relay
   BufferSizes buffers;
   PerfTarget target;
   PerfRelay* relay = nullptr;  // only for all that runs on a CPU

@@ -20,9 +20,9 @@ namespace {
 
 constexpr std::uint64_t kFormatLost = 1 << 4;  // PERF_FORMAT_LOST, absent from older headers
 
-UniqueFd Open(perf_event_attr& attributes, int thread, int cpu) {
+UniqueFd Open(perf_event_attr& attributes, int thread, int cpu, unsigned long flags = 0) {
   return UniqueFd(static_cast<int>(
-      ::syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      ::syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
 }
 
 // Leaves out the newest feature that the attributes still ask for.
@@ -142,14 +142,20 @@ PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const 
   attributes.exclude_host = target.only_in_guests && attributes.type != PERF_TYPE_SOFTWARE;
   attributes.enable_on_exec = thread && target.awaits_exec;
   do {
-    fd_ = Open(attributes, thread ? static_cast<int>(*thread) : -1,
-               cpu ? static_cast<int>(*cpu) : -1);
+    const int on = cpu ? static_cast<int>(*cpu) : -1;
+    fd_ = !thread && target.cgroup
+              ? Open(attributes, target.cgroup->get(), on, PERF_FLAG_PID_CGROUP)
+              : Open(attributes, thread ? static_cast<int>(*thread) : -1, on);
   } while (!fd_ && errno == EINVAL && SuitOlderKernel(attributes));
   if (fd_) return;
   const int cause = errno;
   std::string action = "cannot open " + name;
   if (thread && *thread != 0 && !target.awaits_exec) action += fmt::format(" for task {}", *thread);
   if (cpu) action += fmt::format(" on CPU {}", *cpu);
+  if (!thread && target.cgroup && (cause == EINVAL || cause == EBADF || cause == ENOENT)) {
+    throw SystemError(cause, action + " for that cgroup",
+                      "it must still exist, in a kernel with CONFIG_CGROUP_PERF");
+  }
   throw SystemError(cause, action, RemedyFor(cause, attributes, thread.has_value()));
 }
 

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ struct PerfTarget {
   bool with_children = true;             // the threads and processes that they start from now on
   bool awaits_exec = false;              // a command that is held back: its exec starts the events
   bool only_in_guests = false;           // hardware events count only while a KVM guest runs
+  std::shared_ptr<const UniqueFd> cgroup;  // with no threads: only its tasks, and those below it
 };
 
 // What an open event has counted, and for how long, in nanoseconds.

@@ -152,7 +152,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
 PerfSource::PerfSource(PerfConfig config, Notify notify)
     : config_(WithinStackLimit(std::move(config), notify)),
       notify_(std::move(notify)),
-      decoder_(config_.callgraph_depth),
+      decoder_(config_.callgraph_depth, config_.copies_stacks && config_.callgraph_depth != 0),
       health_(config_.events) {
   const CoreKinds kinds;
   for (const auto& [number, generation] : CpuGenerations()) OpenCpu(number, generation, kinds);
@@ -262,7 +262,12 @@ void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
 void PerfSource::ReadRings(SampleSink& sink) { Dispatcher(*this, sink).Run(); }
 
 void PerfSource::FollowHotplug(SampleSink& sink) {
-  const std::map<std::uint32_t, std::uint64_t> online = CpuGenerations();
+  std::map<std::uint32_t, std::uint64_t> online;
+  try {
+    online = CpuGenerations();
+  } catch (const SystemError&) {
+    return;  // out of descriptors or memory, for now
+  }
   const auto has_died = [&](const auto& entry) {
     const auto found = online.find(entry.first);
     return found == online.end() || found->second != entry.second.generation;

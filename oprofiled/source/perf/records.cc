@@ -15,6 +15,12 @@ struct SampleHead {
   std::uint64_t time;
 };
 
+// The general registers and the program counter: perf's bits for them, and in that order their
+// numbers in DWARF.
+constexpr std::uint64_t kUserRegisters = 0xff01ff;
+constexpr std::array<std::size_t, kRegisterCount> kDwarfNumbers = {0, 3, 2,  1,  4,  5,  6,  7, 16,
+                                                                   8, 9, 10, 11, 12, 13, 14, 15};
+
 struct TaskRecord {
   std::uint32_t pid, parent_pid, tid, parent_tid;
 };
@@ -54,6 +60,12 @@ std::uint64_t PerfDecoder::SampleFields(std::uint32_t callgraph_depth) {
   constexpr std::uint64_t kHead =
       PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   return callgraph_depth != 0 ? kHead | PERF_SAMPLE_CALLCHAIN : kHead;
+}
+
+void PerfDecoder::AskForStack(perf_event_attr& attributes) {
+  attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_regs_user = kUserRegisters;
+  attributes.sample_stack_user = kStackCopySize;
 }
 
 std::uint64_t PerfDecoder::TimeOf(const PerfRing::Record& record) {
@@ -101,6 +113,7 @@ Sample PerfDecoder::DecodeSample(const PerfRing::Record& record) {
   if (callgraph_depth_ != 0) {
     DecodeCallers(reader, sample);
     sample.callers = callers_;
+    if (has_stacks_ && DecodeUserState(reader)) sample.user_state = &user_state_;
   }
   return sample;
 }
@@ -118,6 +131,17 @@ void PerfDecoder::DecodeCallers(ByteReader& reader, const Sample& sample) {
       if (callers_.size() < callgraph_depth_) callers_.push_back({entry, mode});
     }
   }
+}
+
+// A kernel thread has none, and a 32-bit program keeps the kernel's chain of frame pointers.
+bool PerfDecoder::DecodeUserState(ByteReader& reader) {
+  if (reader.Read<std::uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return false;
+  for (const std::size_t number : kDwarfNumbers)
+    user_state_.registers[number] = reader.Read<std::uint64_t>();
+  const Bytes room = reader.Take(reader.Read<std::uint64_t>());
+  user_state_.stack = room.empty() ? room : Slice(room, 0, reader.Read<std::uint64_t>());
+  user_state_.stack_address = user_state_.registers[kStackPointer].value_or(0);
+  return true;
 }
 
 void PerfDecoder::DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink) {

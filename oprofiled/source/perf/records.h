@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "libop/elf/unwind_table.h"
 #include "oprofiled/source/perf/ring.h"
 #include "oprofiled/source/sample.h"
 
@@ -17,7 +18,12 @@ class PerfDecoder {
   static std::uint64_t SampleFields(std::uint32_t callgraph_depth);
   static constexpr std::uint64_t kProcessFields = PERF_SAMPLE_TIME;
 
-  explicit PerfDecoder(std::uint32_t callgraph_depth) : callgraph_depth_(callgraph_depth) {}
+  static constexpr std::uint32_t kStackCopySize = 16 << 10;
+  // Adds the registers and the top of the stack in user mode. Only for x86-64.
+  static void AskForStack(perf_event_attr& attributes);
+
+  explicit PerfDecoder(std::uint32_t callgraph_depth, bool has_stacks = false)
+      : callgraph_depth_(callgraph_depth), has_stacks_(has_stacks) {}
 
   static std::uint64_t TimeOf(const PerfRing::Record& record);
   // The kernel's id for the event that took a sample.
@@ -25,7 +31,7 @@ class PerfDecoder {
   static std::uint64_t ThrottledIdOf(const PerfRing::Record& throttle);
   static std::uint64_t LostCountOf(const PerfRing::Record& lost);
 
-  // Its callers are valid until the next call.
+  // Its callers and its state are valid until the next call.
   Sample DecodeSample(const PerfRing::Record& record);
   // Ignores other kinds of record.
   static void DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink);
@@ -33,7 +39,11 @@ class PerfDecoder {
  private:
   void DecodeCallers(ByteReader& reader, const Sample& sample);
 
+  bool DecodeUserState(ByteReader& reader);
+
   std::uint32_t callgraph_depth_;
+  bool has_stacks_;
+  ThreadState user_state_;
   std::vector<CallFrame> callers_;
 };
 

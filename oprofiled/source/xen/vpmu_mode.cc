@@ -12,7 +12,7 @@
 namespace op {
 namespace {
 
-constexpr const char* kClaim = "vpmu";
+constexpr const char* kVpmuClaim = "vpmu";
 constexpr std::string_view kAll = "all";
 
 int SetMode(const fs::path& file, std::string_view mode) {
@@ -48,7 +48,7 @@ void RequirePinnedDom0(Hypervisor& xen, const std::vector<std::uint32_t>& vcpus)
 }
 
 VpmuMode::VpmuMode(const fs::path& claim_folder, fs::path mode_file)
-    : claim_(claim_folder, kClaim), mode_file_(std::move(mode_file)) {
+    : claim_(claim_folder, kVpmuClaim), mode_file_(std::move(mode_file)) {
   const std::string mode(Trim(ReadFile(mode_file_)));
   if (mode == kAll) return;
   claim_.SetNote(mode);
@@ -64,7 +64,8 @@ VpmuMode::VpmuMode(const fs::path& claim_folder, fs::path mode_file)
 VpmuMode::~VpmuMode() { Restore(claim_, mode_file_); }
 
 void VpmuMode::RestoreAfterCrash(const fs::path& claim_folder, const fs::path& mode_file) {
-  if (const auto claim = XenClaim::IfAbandoned(claim_folder, kClaim)) Restore(*claim, mode_file);
+  if (const auto claim = XenClaim::IfAbandoned(claim_folder, kVpmuClaim))
+    Restore(*claim, mode_file);
 }
 
 }  // namespace op

@@ -61,6 +61,8 @@ stored() {
   samples ' split$'
 }
 
+sample_split_until() { sample_split 800 && (($(stored) >= $1)); }
+
 @test "a step out of order names the one that is missing" {
   run -1 in_guest pv 'opcontrol --start --source=xenoprof'
   contains "$output" "first run opcontrol --start-daemon in dom0"
@@ -82,10 +84,10 @@ stored() {
   for guest in pv pvh; do in_guest $guest "$outside"; done
   stop_interrupts
   lab run 'opcontrol --start'
-  sample_split 1500
+  eventually sample_split_until 1200
   in_guest pvh 'split 2'
   lab run 'split >/dev/null 2>&1 &'
-  lab nmi 1500
+  lab nmi 2500
   lab run 'opcontrol --stop; killall split'
 
   for guest in pv pvh; do
@@ -94,6 +96,9 @@ stored() {
     check_split "$guest"
     between "$(samples 'read_zero|write_null')" 0 0
   done
+  REPORT=$(in_guest pv 'opreport --sample-stats')
+  printf '# %s\n' "${REPORT//$'\n'/$'\n# '}" >&3
+  lacks "$REPORT" overflow
   contains "$(in_guest pv opreport)" "Counted CPU_CLK_UNHALTED"
   contains "$(in_guest pvh opreport)" TIMER
   contains "$(in_guest pv "cat $CURRENT/meta/manifest.json")" '"name": "pv"'

@@ -37,7 +37,7 @@ TEST(KernelImage, NamesTheCauseWhenAFileIsOfNoUse) {
   EXPECT_THAT(error_for(std::string("MZ") + '\0'), HasSubstr("compressed"));
   EXPECT_THAT(error_for("1000 T a\nhello\n"), HasSubstr("line 2"));
   EXPECT_THAT(error_for(""), HasSubstr("no functions"));
-  EXPECT_THAT(error_for(BuildSnapshot({{1, 2}}, {})), HasSubstr("stripped"));
+  EXPECT_THAT(error_for(Snapshot(ElfFile::Code{{1, 2}}).Contents()), HasSubstr("stripped"));
 }
 
 TEST(Snapshot, IsAnElfFileWithTheOriginalsPlaceAndSymbols) {
@@ -45,7 +45,7 @@ TEST(Snapshot, IsAnElfFileWithTheOriginalsPlaceAndSymbols) {
   const CodeSymbol global{0x401010, 16, "main", true};
   const CodeSymbol local{0x401020, 0, "helper", false};
   const std::string bytes =
-      BuildSnapshot({{0x401000, 0x9000000}, 0x1000}, {global, {0x100, 0, "outside"}, local});
+      Snapshot({{0x401000, 0x9000000}, 0x1000}, {global, {0x100, 0, "outside"}, local}).Contents();
   const ElfFile elf = ElfFile::Open(OpenRegularFile(dir.Write("snapshot", bytes))).value();
   EXPECT_LT(bytes.size(), 1000u);
   EXPECT_EQ(elf.TextSection().value().addresses, (AddressRange{0x401000, 0x9000000}));
@@ -54,9 +54,10 @@ TEST(Snapshot, IsAnElfFileWithTheOriginalsPlaceAndSymbols) {
 }
 
 TEST(Snapshot, CanHaveContentsForOldReaders) {
-  std::string bytes = BuildSnapshot({{0x1000, 0x9000}}, {{0x1000, 0, "start"}});
+  std::string bytes;
+  Snapshot({{0x1000, 0x9000}}, {{0x1000, 0, "start"}})
+      .Write([&](std::string_view part) { bytes += part; }, Snapshot::Text::kZeros);
   const std::size_t table_size = bytes.size();
-  ASSERT_EQ(GiveSnapshotContents(bytes), table_size + 0x8000);
   const auto text = Load<Elf64_Shdr>(AsBytes(bytes), sizeof(Elf64_Ehdr) + sizeof(Elf64_Shdr));
   EXPECT_EQ(text.sh_type, unsigned{SHT_PROGBITS});
   EXPECT_EQ(text.sh_offset, table_size);

@@ -39,6 +39,9 @@ TEST(Daemonrc, SurvivesARoundTrip) {
                           {250, 50, 10},
                           FileVersion::k14,
                           SourceChoice::kXenoprof,
+                          Unwinding::kEhFrame,
+                          "/a.slice",
+                          {300, 3600},
                           {{"NOTE_SIZE", "0"}}};
   EXPECT_EQ(ParseDaemonrc(FormatDaemonrc(settings), "rc"), settings);
 }

@@ -27,7 +27,8 @@ class Kernels : public ::testing::Test {
   KernelMap Host(const KernelChoice& choice) { return {choice, root_.path(), notify_}; }
   std::string WriteVmlinux() {
     const std::uint64_t start = kLinuxLinkAddress;
-    return root_.Write("linked", BuildSnapshot({{start, start + 0x100000}}, {{start, 0, "_stext"}}))
+    return root_
+        .Write("linked", Snapshot({{start, start + 0x100000}}, {{start, 0, "_stext"}}).Contents())
         .string();
   }
 
@@ -47,7 +48,7 @@ TEST_F(Kernels, NoHostOffsetHoldsTheSlide) {
   EXPECT_EQ(Describe(bare.Locate(0xffffffffc0123456)), "no-vmlinux+0");
 
   const fs::path snapshot =
-      root_.Write("snapshot", *from_kallsyms.Locate(kText).location.image->snapshot);
+      root_.Write("snapshot", from_kallsyms.Locate(kText).location.image->snapshot->Contents());
   EXPECT_EQ(ReadKernelImage(snapshot).Find("schedule"), kLinuxLinkAddress + 0x100);
 }
 
@@ -90,7 +91,7 @@ TEST_F(Kernels, AGuestsImageMayComeFromAnotherBoot) {
 
 TEST_F(Kernels, AUnikernelRunsWhereItWasLinked) {
   const fs::path image =
-      root_.Write("app.xen", BuildSnapshot({{0x2000, 0x9000}}, {{0x2000, 0, "go"}}));
+      root_.Write("app.xen", Snapshot({{0x2000, 0x9000}}, {{0x2000, 0, "go"}}).Contents());
   GuestMap guests(ParseGuestList("all", "dns=" + image.string()), notify_);
   EXPECT_EQ(Describe(guests.Add({4, "dns"}, "poll").Locate(Mode::kKernel, 0x2010)),
             "domain4-kernel+10");

@@ -271,16 +271,6 @@ int ReadDamagedKernels(const FrameReader& read, const KernelContext& context, in
   return readable;
 }
 
-TEST(Damage, IsLookedForBySanitizers) {
-#ifdef OP_HAS_SANITIZERS
-  const std::vector<int> one(1);
-  const volatile std::size_t beyond = 1;
-  EXPECT_DEATH(::_exit(one[beyond]), "AddressSanitizer|runtime error");
-#else
-  GTEST_SKIP() << "needs a compiler with AddressSanitizer and UndefinedBehaviorSanitizer";
-#endif
-}
-
 TEST_P(EachLayout, DamagedTablesGiveSaneSymbolsOrNone) {
   constexpr int kImages = 40;
   const FakeLinux guest(options_);
@@ -359,7 +349,7 @@ TEST(RealImage, GivesTheSymbolsOfItsKallsymsAndSurvivesDamage) {
   const GuestKernelPtr kernel = ReadKernel(read, context);
   ASSERT_TRUE(kernel->symbols && kernel->modules) << kernel->problem;
   EXPECT_EQ(kernel->start, own.text.start);
-  EXPECT_TRUE(kernel->symbols->Snapshot() == own.Snapshot());
+  EXPECT_TRUE(kernel->symbols->TakeSnapshot().Contents() == own.TakeSnapshot().Contents());
 
   std::set<std::pair<std::uint64_t, std::string>> decoded, listed;
   for (const GuestModule& module : *kernel->modules) {

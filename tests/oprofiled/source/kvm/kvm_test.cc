@@ -148,7 +148,7 @@ constexpr std::uint32_t kWeb = 10, kDb = 20;  // their vCPUs are the next thread
 
 enum class Cpu : std::uint8_t { kIntel, kOldIntel, kAmd, kPower };
 
-class Replay : public ::testing::Test {
+class KvmReplay : public ::testing::Test {
  protected:
   class IdlePerf final : public SampleSource {
     std::string_view name() const override { return "perf"; }
@@ -233,7 +233,7 @@ class Replay : public ::testing::Test {
   std::optional<KvmSource> source_;
 };
 
-TEST_F(Replay, GuestSamplesGoToTheirVmmIfItIsListed) {
+TEST_F(KvmReplay, GuestSamplesGoToTheirVmmIfItIsListed) {
   Open(Cpu::kAmd, KvmRoute::kAuto, "web");
   Timer(kWeb, {.address = kInGuest, .mode = Mode::kKernel, .domain = kUnlistedGuest});
   Timer(kDb, {.address = 0x400000, .domain = kUnlistedGuest});
@@ -242,7 +242,7 @@ TEST_F(Replay, GuestSamplesGoToTheirVmmIfItIsListed) {
   EXPECT_THAT(config_.tracepoints, IsEmpty());
 }
 
-class IntelReplay : public Replay, public ::testing::WithParamInterface<Cpu> {};
+class IntelReplay : public KvmReplay, public ::testing::WithParamInterface<Cpu> {};
 INSTANTIATE_TEST_SUITE_P(Kernels, IntelReplay, ::testing::Values(Cpu::kIntel, Cpu::kOldIntel));
 
 TEST_P(IntelReplay, OnlyTheTimersVectorCountsAndOnlyForItsOwnInterrupt) {
@@ -262,7 +262,7 @@ TEST_P(IntelReplay, OnlyTheTimersVectorCountsAndOnlyForItsOwnInterrupt) {
   EXPECT_EQ(config_.tracepoints.front().filter, "exit_reason == 1");
 }
 
-TEST_F(Replay, AmdPairsAnExitWithTheTimerInEitherOrderAndAcrossAPreemption) {
+TEST_F(KvmReplay, AmdPairsAnExitWithTheTimerInEitherOrderAndAcrossAPreemption) {
   Open(Cpu::kAmd);
   Enter(kWeb);
   Timer(kWeb);
@@ -273,7 +273,7 @@ TEST_F(Replay, AmdPairsAnExitWithTheTimerInEitherOrderAndAcrossAPreemption) {
   EXPECT_THAT(Samples(), ElementsAre("20 user 2000", "10 user 1000"));
 }
 
-TEST_F(Replay, AmdCountsNoExitForAnythingButTheProfilersTimer) {
+TEST_F(KvmReplay, AmdCountsNoExitForAnythingButTheProfilersTimer) {
   Open(Cpu::kAmd);
   Enter(kWeb);
   Exit(kWeb, 0x60, 0x1000);  // a device's interrupt
@@ -291,7 +291,7 @@ TEST_F(Replay, AmdCountsNoExitForAnythingButTheProfilersTimer) {
   EXPECT_THAT(Samples(), ElementsAre("host", "host", "host", "host"));
 }
 
-TEST_F(Replay, NothingIsPairedAcrossLostRecords) {
+TEST_F(KvmReplay, NothingIsPairedAcrossLostRecords) {
   Open(Cpu::kAmd);
   Enter(kWeb);
   Timer(kWeb);
@@ -300,7 +300,7 @@ TEST_F(Replay, NothingIsPairedAcrossLostRecords) {
   EXPECT_THAT(Samples(), ElementsAre("host"));
 }
 
-TEST_F(Replay, AForcedRouteTakesNoAddressFromPerf) {
+TEST_F(KvmReplay, AForcedRouteTakesNoAddressFromPerf) {
   Open(Cpu::kAmd);
   Enter(kWeb);
   Timer(kWeb, {.address = 0x1000, .domain = kUnlistedGuest});
@@ -310,7 +310,7 @@ TEST_F(Replay, AForcedRouteTakesNoAddressFromPerf) {
   EXPECT_EQ(sink_.losses[0].domain, kWeb);
 }
 
-TEST_F(Replay, PowerPcCountsTheHypervisorDecrementerAndTakesTheModeFromTheMsr) {
+TEST_F(KvmReplay, PowerPcCountsTheHypervisorDecrementerAndTakesTheModeFromTheMsr) {
   Open(Cpu::kPower);
   for (const auto& [trap, pc, msr] : std::vector<std::array<std::uint64_t, 3>>{
            {0x980, 0xc000000000012340, 0x8000000000009033},
@@ -326,7 +326,7 @@ TEST_F(Replay, PowerPcCountsTheHypervisorDecrementerAndTakesTheModeFromTheMsr) {
   EXPECT_EQ(config_.tracepoints.front().filter, "trap == 2432");
 }
 
-TEST_F(Replay, TurnsToExitsWhenGuestsRunAndPerfSeesNone) {
+TEST_F(KvmReplay, TurnsToExitsWhenGuestsRunAndPerfSeesNone) {
   Open(Cpu::kAmd, KvmRoute::kAuto);
   proc_.AddProcess(kWeb, {"qemu", "-name", "web"}, 1, {.guest_ticks = 100});
   source_->Drain(sink_, SampleSource::Drained::kRoutinely);
@@ -337,7 +337,7 @@ TEST_F(Replay, TurnsToExitsWhenGuestsRunAndPerfSeesNone) {
   EXPECT_THAT(notices_, ElementsAre(HasSubstr("now come from KVM's exits")));
 }
 
-TEST_F(Replay, KeepsToGuestSamplesOnceItHasSeenOne) {
+TEST_F(KvmReplay, KeepsToGuestSamplesOnceItHasSeenOne) {
   Open(Cpu::kAmd, KvmRoute::kAuto);
   Timer(kDb, {.address = 0x1000, .domain = kUnlistedGuest});
   proc_.AddProcess(kWeb, {"qemu", "-name", "web"}, 1, {.guest_ticks = 100});

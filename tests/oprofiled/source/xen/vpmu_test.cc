@@ -176,7 +176,7 @@ TEST_F(Vpmu, NeedsAPinnedVcpuOnEveryCpu) {
 TEST(PaceForVpmu, SharesTheRateAmongTheEventsThatHaveNoCount) {
   const std::vector<std::string> specs = {"cycles", "instructions", "l3-hits", "l3-misses:7000"};
   std::vector<Event> events = EventCatalog::ForCpuType("i386/skylake").Resolve(specs, 0, Ignore);
-  PaceForVpmu(events, specs, {.cpu_mhz = 3000});
+  PaceForVpmu(events, ParseEventSpecs(specs), {.cpu_mhz = 3000});
   std::vector<std::uint32_t> counts;
   std::ranges::transform(events, std::back_inserter(counts), &Event::count);
   EXPECT_THAT(counts, ElementsAre(60'000'000, 60'000'000, 1'200'000, 7000));

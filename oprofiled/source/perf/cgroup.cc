@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/perf/cgroup.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libop/base/files.h"
+#include "libop/base/text.h"
+
+namespace op {
+namespace {
+
+struct Hierarchy {
+  std::string mount_point;
+  decltype(statfs::f_type) type = 0;
+};
+
+// Perf events use the unified hierarchy, unless an old one has their controller.
+Hierarchy HierarchyOfPerf() {
+  Hierarchy found;
+  const std::string mounts = ReadFile("/proc/self/mounts");
+  for (const std::string_view line : SplitLines(mounts)) {
+    const std::vector<std::string_view> words = SplitWords(line);
+    if (words.size() < 4) continue;
+    if (words[2] == "cgroup" && std::ranges::count(Split(words[3], ','), "perf_event") != 0) {
+      return {std::string(words[1]), CGROUP_SUPER_MAGIC};
+    }
+    if (words[2] == "cgroup2" && found.type == 0)
+      found = {std::string(words[1]), CGROUP2_SUPER_MAGIC};
+  }
+  if (found.type == 0)
+    throw Error("no cgroups are mounted", "mount -t cgroup2 none /sys/fs/cgroup");
+  return found;
+}
+
+}  // namespace
+
+std::shared_ptr<const UniqueFd> OpenCgroup(const std::string& path) {
+  if (path.empty()) return nullptr;
+  const Hierarchy hierarchy = HierarchyOfPerf();
+  for (const std::string& folder : {path, hierarchy.mount_point + '/' + path}) {
+    UniqueFd cgroup(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct statfs status {};
+    if (cgroup && ::fstatfs(cgroup.get(), &status) == 0 && status.f_type == hierarchy.type) {
+      return std::make_shared<const UniqueFd>(std::move(cgroup));
+    }
+  }
+  throw Error(fmt::format("there is no cgroup {} in {}", path, hierarchy.mount_point),
+              "give its folder there, or its path from /proc/PID/cgroup");
+}
+
+}  // namespace op
