@@ -12,6 +12,9 @@ AS_IF([test -z "$BFD_LIBS"],
 # OP_REPORTS: what the report tools need beyond the base libraries.
 AC_DEFUN([OP_REPORTS], [
 PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([LIBDW], [libdw])
+AC_CHECK_HEADER([protozero/version.hpp], [],
+  [AC_MSG_ERROR([the export for pprof needs protozero: install libprotozero-dev or protozero-devel])])
 OP_OPTIONAL_PACKAGE([LZMA], [lzma], [liblzma], [read .ko.xz modules and MiniDebugInfo])
 OP_OPTIONAL_PACKAGE([ZSTD], [zstd], [libzstd], [read .ko.zst modules])
 OP_OPTIONAL_PACKAGE([DEBUGINFOD], [debuginfod], [libdebuginfod], [fetch debug files by build ID])

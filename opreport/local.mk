@@ -8,14 +8,17 @@ opreport_libreport_a_SOURCES = \
 	opreport/profile/order.cc opreport/profile/order.h \
 	opreport/profile/process_profile.cc opreport/profile/process_profile.h \
 	opreport/profile/source_profile.cc opreport/profile/source_profile.h \
+	opreport/profile/stack_profile.cc opreport/profile/stack_profile.h \
 	opreport/profile/summary.cc opreport/profile/summary.h \
 	opreport/profile/symbol_profile.cc opreport/profile/symbol_profile.h \
 	opreport/render/annotation.cc opreport/render/annotation.h \
 	opreport/render/archive.cc opreport/render/archive.h \
 	opreport/render/assembly_listing.cc opreport/render/assembly_listing.h \
 	opreport/render/domain_tables.cc opreport/render/domain_tables.h \
+	opreport/render/exports.cc opreport/render/exports.h \
 	opreport/render/gmon.cc opreport/render/gmon.h \
 	opreport/render/heading.cc opreport/render/heading.h \
+	opreport/render/html.cc opreport/render/html.h \
 	opreport/render/output.cc opreport/render/output.h \
 	opreport/render/output_tree.cc opreport/render/output_tree.h \
 	opreport/render/source_listing.cc opreport/render/source_listing.h \
@@ -23,6 +26,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/render/text.cc opreport/render/text.h \
 	opreport/render/xml.cc opreport/render/xml.h \
 	opreport/render/xml_writer.cc opreport/render/xml_writer.h \
+	opreport/select/baseline.cc opreport/select/baseline.h \
 	opreport/select/confined.cc opreport/select/confined.h \
 	opreport/select/domain.cc opreport/select/domain.h \
 	opreport/select/feedback.h \
@@ -41,20 +45,39 @@ opreport_libreport_a_SOURCES = \
 	opreport/symbols/debuginfod.cc opreport/symbols/debuginfod.h \
 	opreport/symbols/decompress.cc opreport/symbols/decompress.h \
 	opreport/symbols/demangle.cc opreport/symbols/demangle.h \
+	opreport/symbols/dwarf_lines.cc opreport/symbols/dwarf_lines.h \
 	opreport/symbols/elf_object.cc opreport/symbols/elf_object.h \
 	opreport/symbols/file_finder.cc opreport/symbols/file_finder.h \
+	opreport/symbols/line_reader.h \
 	opreport/symbols/objdump.cc opreport/symbols/objdump.h \
 	opreport/symbols/simplify.cc opreport/symbols/simplify.h \
 	opreport/symbols/symbol_table.cc opreport/symbols/symbol_table.h \
 	opreport/symbols/symbolizer.cc opreport/symbols/symbolizer.h \
 	opreport/tool.cc opreport/tool.h
 
-AM_CPPFLAGS += $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(ZSTD_CFLAGS) $(DEBUGINFOD_CFLAGS)
-LIBREPORT = opreport/libreport.a $(LIBOP) $(BFD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS)
+AM_CPPFLAGS += $(LIBDW_CFLAGS) $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(ZSTD_CFLAGS) $(DEBUGINFOD_CFLAGS)
+REPORT_LIBS = $(BFD_LIBS) $(LIBDW_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS)
+LIBREPORT = opreport/libreport.a $(LIBOP) $(REPORT_LIBS)
 
 bin_PROGRAMS += bin/opreport
-bin_opreport_SOURCES = opreport/opreport.cc opreport/request.cc opreport/request.h
+bin_opreport_SOURCES = \
+	opreport/export.cc opreport/export.h \
+	opreport/opreport.cc \
+	opreport/request.cc opreport/request.h \
+	opreport/watch.cc opreport/watch.h
 bin_opreport_LDADD = $(LIBREPORT)
+
+# The page of --format=html, as one string. A line "@NAME@" stands for that file.
+page = $(srcdir)/opreport/render/page
+page_parts = $(page)/page.html $(page)/page.css $(page)/tree.js $(page)/flame.js $(page)/page.js
+EXTRA_DIST += opreport/render/page
+CLEANFILES += opreport/render/page.inc
+opreport/render/page.inc: $(page_parts)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { printf 'R"page('; while IFS= read -r line; do case $$line in \
+	  @*@) cat "$(page)/`echo $$line | tr -d @`" ;; *) printf '%s\n' "$$line" ;; esac; \
+	done <$(page)/page.html; echo ')page"'; } >$@
+html_object = opreport/render/html.$(OBJEXT)
+$(html_object): opreport/render/page.inc
 
 bin_PROGRAMS += bin/opannotate
 bin_opannotate_SOURCES = opreport/opannotate.cc

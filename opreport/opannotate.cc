@@ -21,6 +21,7 @@ struct Request {
   SourceFinder sources;
   SymbolFilter filter;
   Demangling demangling = Demangling::kNormal;
+  bool splits_stripped = false;
   ListingNote note;
 };
 
@@ -48,6 +49,7 @@ std::vector<Option> OptionsOf(Request& request, SelectOptions& select) {
       IncludeSymbolsOption(request.filter),
       ExcludeSymbolsOption(request.filter),
       DemangleOption(request.demangling),
+      SplitStrippedOption(request.splits_stripped),
   };
 }
 
@@ -122,8 +124,9 @@ void DropRowsWithoutCode(std::vector<const SymbolRow*>& rows, const Binary& bina
   });
   if (samples == 0) return;
   notify(fmt::format("warning: {} samples in {} are not listed: {}", samples, name,
-                     binary.code() != nullptr ? "no symbol in its code covers them"
-                                              : "no file with its instructions was found"));
+                     binary.code() != nullptr
+                         ? "no symbol in its code covers them; try --split-stripped"
+                         : "no file with its instructions was found"));
 }
 
 // objdump would open any file that a guest's debug information names.
@@ -186,7 +189,9 @@ void Annotate(Tool& tool) {
   const Columns columns(selection, merge);
   columns.SingleAxis();  // refuses before the slow work, if it must
   const bool assembly = request.note.is_assembly;
-  Symbolizer symbolizer({request.demangling, !assembly, assembly}, tool.feedback());
+  Symbolizer symbolizer({request.demangling, !assembly, assembly,
+                         request.splits_stripped || request.filter.NamesARange()},
+                        tool.feedback());
   SymbolProfile profile =
       BuildSymbolProfile(columns, {request.filter, true}, symbolizer, tool.feedback());
   if (assembly) {

@@ -2,9 +2,12 @@
 #include <algorithm>
 
 #include "libop/base/text.h"
+#include "opreport/export.h"
 #include "opreport/render/domain_tables.h"
 #include "opreport/render/xml.h"
 #include "opreport/request.h"
+#include "opreport/select/losses.h"
+#include "opreport/watch.h"
 
 namespace op::report {
 namespace {
@@ -33,7 +36,8 @@ struct Input {
   Input(const ProfileSpec& spec, const Request& request, Tool& tool)
       : selection(tool.Select(spec)),
         columns(selection, ParseMerge(request.merge)),
-        symbolizer({request.demangling, request.text.lines, request.xml && request.details},
+        symbolizer({request.demangling, request.text.lines, request.xml && request.details,
+                    request.splits_stripped},
                    tool.feedback()) {
     // Refuses before the slow work, if it must.
     if (!request.xml && request.format == TableFormat::kText) columns.SingleAxis();
@@ -109,12 +113,19 @@ void WriteRows(Profile profile, RenderText render_text, Input& input, const Requ
 
 void WriteDifference(Input& old_input, Request& request, Tool& tool) {
   Input new_input(tool.specs().back(), request, tool);
-  RequireComparable(old_input.columns, new_input.columns);
+  if (!request.compares_counts) RequireComparable(old_input.columns, new_input.columns);
   request.text.applications |= new_input.columns.has_several_applications();
   request.text.domains |= new_input.selection.session_set().is_joined();
   const SymbolProfile old_profile = SymbolsOf(old_input, request, tool);
-  Difference difference = Compare(old_profile, SymbolsOf(new_input, request, tool),
-                                  request.threshold, request.text.domains);
+  const SymbolProfile new_profile = SymbolsOf(new_input, request, tool);
+  if (request.compares_counts) {
+    const std::vector<CountChange> changes =
+        CompareCounts({old_profile, old_input.columns}, {new_profile, new_input.columns},
+                      request.threshold, request.text.domains);
+    return WriteTable(ChangeTable(changes, request.format), request, tool);
+  }
+  Difference difference =
+      Compare(old_profile, new_profile, request.threshold, request.text.domains);
   OrderOf(request).Sort(difference.rows);
   tool.Write(request.output_file, [&](Output& out) {
     RenderDifference(difference, old_input.columns, request.text, out);
@@ -140,12 +151,7 @@ void WriteSummary(const Input& input, const Request& request, Tool& tool) {
              [&](Output& out) { RenderSummary(summary, input.columns, request.text, out); });
 }
 
-void Report(Tool& tool) {
-  std::optional<Request> parsed = ParseRequest(tool);
-  if (!parsed) return;
-  Request& request = *parsed;
-  if (request.is_overview()) return WriteOverview(request, tool);
-
+void WriteProfile(Request& request, Tool& tool) {
   tool.select_options().with_arcs = request.call_graph;
   Input input(tool.specs().front(), request, tool);
   request.text.applications = input.columns.has_several_applications();
@@ -157,6 +163,8 @@ void Report(Tool& tool) {
   if (tool.specs().size() == 2) {
     WriteDifference(input, request, tool);
   } else if (request.call_graph) {
+    for (const Session& session : input.selection.sessions())
+      ReportCutStacks(session, tool.feedback().notify);
     WriteRows(BuildCallGraph(input.columns, request.filter, request.threshold, input.symbolizer,
                              tool.feedback()),
               RenderCallGraph, input, request, tool);
@@ -165,6 +173,32 @@ void Report(Tool& tool) {
   } else {
     WriteSummary(input, request, tool);
   }
+}
+
+void WatchDomains(const Request& request, Tool& tool) {
+  tool.select_options().guest_detail = GuestDetail::kNever;
+  DomainProfile earlier;
+  Watch(std::chrono::seconds(request.watch), tool, [&] {
+    const DomainProfile before = std::exchange(earlier, {});
+    earlier = BuildDomainProfile(tool.Select(tool.single_spec()));
+    WriteTable(DomainTable(GrowthSince(before, earlier), request.format), request, tool);
+  });
+}
+
+void WatchProfile(Request& request, Tool& tool) {
+  Baseline baseline;
+  tool.select_options().since = &baseline;
+  Watch(std::chrono::seconds(request.watch), tool, [&] { WriteProfile(request, tool); });
+}
+
+void Report(Tool& tool) {
+  std::optional<Request> request = ParseRequest(tool);
+  if (!request) return;
+  if (request->export_format != ExportFormat::kNone) return WriteExport(*request, tool);
+  if (request->watch != 0)
+    return request->by_domain ? WatchDomains(*request, tool) : WatchProfile(*request, tool);
+  if (request->is_overview()) return WriteOverview(*request, tool);
+  WriteProfile(*request, tool);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "libop/base/text.h"
+#include "libop/session/settings.h"
 
 namespace op::report {
 namespace {
@@ -14,16 +15,24 @@ void Clash(bool both, std::string_view one, std::string_view other) {
   if (both) throw Error(fmt::format("{} cannot go with {}", one, other), "leave one out");
 }
 
-std::int64_t ParseInterval(std::string_view text) {
-  constexpr std::string_view kUnits = "smhd";
-  constexpr std::int64_t kSeconds[] = {1, 60, 3600, 86400};
-  const std::size_t unit = text.empty() ? std::string_view::npos : kUnits.find(text.back());
-  const auto count = ParseNumber<std::uint32_t>(text.substr(0, text.size() - 1));
-  if (unit == std::string_view::npos || !count || *count == 0) {
-    throw Error(fmt::format("\"{}\" is no interval of whole seconds", text),
-                "give a number and a unit, as in 10s, 5m, 1h or 1d");
+void SetFormat(Request& request, std::string_view name) {
+  // In the order of ExportFormat.
+  const Words exports = {"", "folded", "pprof", "html"};
+  const auto found = std::find(exports.begin() + 1, exports.end(), name);
+  request.export_format =
+      static_cast<ExportFormat>(found != exports.end() ? found - exports.begin() : 0);
+  try {
+    request.format = found != exports.end() ? TableFormat::kText : ParseTableFormat(name);
+  } catch (const Error& error) {
+    throw Error(error.what(), "use text, csv, json, folded, pprof or html");
   }
-  return *count * kSeconds[unit];
+}
+
+void SetDifference(Request& request, std::string_view kind) {
+  if (kind != "relative" && kind != "absolute") {
+    throw Error(fmt::format("unknown kind of difference \"{}\"", kind), "use relative or absolute");
+  }
+  request.compares_counts = kind == "absolute";
 }
 
 std::vector<Option> OptionsOf(Request& request, SelectOptions& select) {
@@ -39,13 +48,23 @@ std::vector<Option> OptionsOf(Request& request, SelectOptions& select) {
       {"by-domain", '\0', nullptr, "a row for each domain, with its samples by layer",
        SetFlag(request.by_domain)},
       {"interval", '\0', "DURATION", "split --by-domain over time: 10s, 5m, 1h",
-       [&request](std::string_view value) { request.interval = ParseInterval(value); }},
+       [&request](std::string_view value) {
+         request.interval = ParseDuration("--interval", value);
+       }},
       {"by-process", '\0', nullptr, "a row for each process of each domain",
        SetFlag(request.by_process)},
       {"sample-stats", '\0', nullptr, "how many samples were received, stored, filtered and lost",
        SetFlag(request.sample_stats)},
-      {"format", '\0', "text|csv|json", "for people, or for programs",
-       [&request](std::string_view name) { request.format = ParseTableFormat(name); }},
+      {"format", '\0', "text|csv|json|folded|pprof|html",
+       "a table for people or programs, whole stacks, or a page",
+       [&request](std::string_view name) { SetFormat(request, name); }},
+      {"watch", '\0', "DURATION", "show what is new, again and again (2s)",
+       [&request](std::string_view value) {
+         request.watch = ParseDuration("--watch", value.empty() ? "2s" : value);
+       },
+       true},
+      {"diff", '\0', "relative|absolute", "whether { OLD } { NEW } compares shares or counts",
+       [&request](std::string_view kind) { SetDifference(request, kind); }},
       {"xml", 'X', nullptr, "write XML", SetFlag(request.xml)},
       {"debug-info", 'g', nullptr, "add source files and lines", SetFlag(text.lines)},
       {"show-address", 'w', nullptr, "add each symbol's address", SetFlag(text.addresses)},
@@ -63,6 +82,7 @@ std::vector<Option> OptionsOf(Request& request, SelectOptions& select) {
       IncludeSymbolsOption(request.filter),
       ExcludeSymbolsOption(request.filter),
       DemangleOption(request.demangling),
+      SplitStrippedOption(request.splits_stripped),
       {"output-file", 'o', "FILE", "write the report there", SetText(request.output_file)},
   };
 }
@@ -123,7 +143,26 @@ void CheckFormat(const Request& request, bool compares) {
   Clash(request.call_graph, kFormat, "--callgraph");
   Clash(request.details, kFormat, "--details");
   Clash(request.text.accumulated, kFormat, "--accumulated");
-  Clash(compares && !request.by_domain, kFormat, "a differential profile of symbols");
+  Clash(compares && !request.by_domain && !request.compares_counts, kFormat,
+        "a differential profile of symbols");
+}
+
+void CheckExport(const Request& request, bool compares) {
+  constexpr std::string_view kExport = "an export of stacks";
+  Clash(compares, kExport, kComparison);
+  Clash(request.is_overview() || request.xml || request.details, kExport, "another kind of report");
+  Clash(
+      request.threshold != 0 || !request.filter.include.empty() || !request.filter.exclude.empty(),
+      kExport, "a choice of symbols");
+}
+
+void CheckWatch(const Request& request, bool compares) {
+  constexpr std::string_view kWatch = "--watch";
+  Clash(compares, kWatch, kComparison);
+  Clash(request.by_process || request.sample_stats || request.interval != 0 || request.xml ||
+            request.export_format != ExportFormat::kNone,
+        kWatch, "this kind of report");
+  Clash(!request.output_file.empty(), kWatch, "--output-file");
 }
 
 }  // namespace
@@ -134,6 +173,13 @@ std::optional<Request> ParseRequest(Tool& tool) {
   request.symbols |= request.details || request.call_graph;
   request.text.addresses |= request.details;
   const bool compares = tool.specs().size() == 2;
+  if (request.compares_counts && !compares)
+    throw Error("--diff needs two profiles", "add { OLD } { NEW }");
+  request.symbols |= (request.compares_counts && !request.by_domain) ||
+                     request.export_format != ExportFormat::kNone;
+  request.splits_stripped |= request.filter.NamesARange();
+  if (request.export_format != ExportFormat::kNone) CheckExport(request, compares);
+  if (request.watch != 0) CheckWatch(request, compares);
   if (request.interval != 0 && !request.by_domain) {
     throw Error("--interval splits the table of domains", "add --by-domain");
   }

@@ -12,6 +12,8 @@
 
 namespace op::report {
 
+enum class ExportFormat : std::uint8_t { kNone, kFolded, kPprof, kHtml };
+
 // What opreport's command line asks for.
 struct Request {
   bool symbols = false;
@@ -23,6 +25,10 @@ struct Request {
   bool sample_stats = false;
   std::int64_t interval = 0;  // seconds; 0 for the whole session
   TableFormat format = TableFormat::kText;
+  ExportFormat export_format = ExportFormat::kNone;
+  std::int64_t watch = 0;        // seconds between refreshes; 0 for one report
+  bool compares_counts = false;  // and not shares
+  bool splits_stripped = false;
   bool reversed = false;
   double threshold = 0;
   std::string output_file;

@@ -70,6 +70,7 @@ Tool::Tool(const char* name, int argc, const char* const* argv)
       argv_(argv),
       progress_(STDERR_FILENO),
       feedback_{[this](const std::string& line) {
+                  if (captured_ != nullptr) return captured_->notices.push_back(Printable(line));
                   const auto suspended = progress_.Suspend();
                   PrintNotice(line);
                 },
@@ -144,6 +145,7 @@ Selection Tool::Select(const ProfileSpec& spec) {
 
 void Tool::Write(const std::string& file, const std::function<void(Output&)>& write) {
   progress_.End();
+  if (captured_ != nullptr) return write(captured_->output);
   UniqueFd fd;
   if (!file.empty()) {
     fd.Reset(::open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
@@ -152,6 +154,16 @@ void Tool::Write(const std::string& file, const std::function<void(Output&)>& wr
   Output out(fd ? fd.get() : STDOUT_FILENO, fd ? file : "the output");
   write(out);
   out.Flush();
+}
+
+void Tool::Capture(const std::function<void()>& work, Captured& captured) {
+  const auto end = [](Tool* tool) {
+    tool->captured_ = nullptr;
+    tool->progress_.End();
+  };
+  const std::unique_ptr<Tool, decltype(end)> ending(this);
+  captured_ = &captured;
+  work();
 }
 
 std::function<void(std::string_view)> SetList(Words& list) {
@@ -167,6 +179,11 @@ Option DemangleOption(Demangling& demangling) {
   return {"demangle", 'D', "none|normal|smart",
           "how to show C++ and Rust names; smart shortens the standard library's",
           [&demangling](std::string_view value) { demangling = ParseDemangling(value); }};
+}
+
+Option SplitStrippedOption(bool& splits) {
+  return {"split-stripped", '\0', nullptr,
+          "divide code with no symbols into functions, such as sort+0x9ad0", SetFlag(splits)};
 }
 
 Option MergeOption(Words& merge) {

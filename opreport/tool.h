@@ -40,6 +40,13 @@ class Tool {
   // Ends the progress line, and has `write` fill the named file, or stdout if the name is empty.
   void Write(const std::string& file, const std::function<void(Output&)>& write);
 
+  // What `work` would have printed.
+  struct Captured {
+    Output output;
+    Words notices;
+  };
+  void Capture(const std::function<void()>& work, Captured& captured);
+
  private:
   Tool(const char* name, int argc, const char* const* argv);
 
@@ -50,6 +57,7 @@ class Tool {
   Feedback feedback_;
   SelectOptions select_;
   bool session_dir_is_default_ = false;
+  Captured* captured_ = nullptr;
   Words operands_;
   std::vector<ProfileSpec> specs_;
 };
@@ -58,6 +66,7 @@ class Tool {
 std::function<void(std::string_view)> SetList(Words& list);
 Option ThresholdOption(double& percent);
 Option DemangleOption(Demangling& demangling);
+Option SplitStrippedOption(bool& splits);
 Option MergeOption(Words& merge);
 Option ExcludeDependentOption(SelectOptions& select);
 Option IncludeSymbolsOption(SymbolFilter& filter);

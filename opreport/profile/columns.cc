@@ -27,7 +27,7 @@ Column ColumnOf(const SamplePath& path, const MergeOptions& merge) {
 }
 
 // Counts are ordered as text, so 100000 comes before 6000: scripts know the columns by position.
-auto KeyOf(const Column& column) {
+auto SortKeyOf(const Column& column) {
   return std::tuple(Rank(column.tgid), Rank(column.tid), column.unit_mask, column.event,
                     std::to_string(column.count), Rank(column.cpu));
 }
@@ -76,9 +76,9 @@ double Share(std::uint64_t count, std::uint64_t total) {
 Columns::Columns(const Selection& selection, const MergeOptions& merge)
     : selection_(selection), merge_(merge) {
   if (!merge.library) RefuseOverlap();
-  std::map<decltype(KeyOf({})), std::vector<std::size_t>> groups;
+  std::map<decltype(SortKeyOf({})), std::vector<std::size_t>> groups;
   for (const SelectedFile& file : selection.files()) {
-    groups[KeyOf(ColumnOf(file.path(), merge))].push_back(members_.size());
+    groups[SortKeyOf(ColumnOf(file.path(), merge))].push_back(members_.size());
     members_.push_back({&file, merge.library ? file.image : file.application, 0});
   }
   for (const auto& [key, indexes] : groups) {

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <span>
 #include <tuple>
 
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
+#include "opreport/profile/events.h"
 
 namespace op::report {
 namespace {
@@ -55,6 +57,21 @@ std::string Titles(const Columns& columns) {
   Words titles;
   for (const Column& column : columns.all()) titles.push_back(TitleOf(column, axis));
   return Join(titles, " ");
+}
+
+SampledEvent EventOf(const Column& column) { return SampledEvent::Of(*column.first); }
+
+// What one old sample is worth in new ones.
+double ScaleBetween(const SampledEvent& before, const SampledEvent& after) {
+  if (before.name != after.name) {
+    throw Error(fmt::format("counts of {} and {} cannot be compared", before.name, after.name),
+                "make them alike with event:");
+  }
+  if ((before.Period() == 0) != (after.Period() == 0)) {
+    throw Error("only one of the two sessions says at what rate it took its samples",
+                "compare shares, without --diff");
+  }
+  return before.Period() == 0 ? 1 : before.Period() / after.Period();
 }
 
 }  // namespace
@@ -108,6 +125,50 @@ Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_pr
     difference.rows.push_back({row->function, row->counts, Presence::kOnlyOld});
   }
   return difference;
+}
+
+bool CountChange::is_noise() const {
+  return std::fabs(change()) <= 2 * std::sqrt(before() * scale + static_cast<double>(new_samples));
+}
+
+std::vector<CountChange> CompareCounts(const ProfileWithColumns& before,
+                                       const ProfileWithColumns& after, double threshold,
+                                       bool by_domain) {
+  if (before.columns.SingleAxis() != Axis::kEvent || after.columns.SingleAxis() != Axis::kEvent ||
+      before.columns.size() != after.columns.size()) {
+    throw Error(fmt::format("counts cannot be compared between the columns {} and {}",
+                            Titles(before.columns), Titles(after.columns)),
+                "make them alike with event: and --merge=cpu,tgid");
+  }
+  std::vector<CountChange> changes;
+  for (std::size_t column = 0; column < after.columns.size(); ++column) {
+    const SampledEvent event = EventOf(after.columns.all()[column]);
+    const CountChange total{{},
+                            event.LabelAmong(EventsOf(after.columns.selection())),
+                            before.profile.totals[column],
+                            after.profile.totals[column],
+                            ScaleBetween(EventOf(before.columns.all()[column]), event)};
+    // Static functions that share a name are added up.
+    std::map<decltype(KeyOf({})), CountChange> symbols;
+    for (const auto& [side, samples] :
+         {std::pair(&after, &CountChange::new_samples), {&before, &CountChange::old_samples}}) {
+      for (const SymbolRow& row : side->profile.rows) {
+        if (row.counts[column] == 0) continue;
+        const CountChange none{row.function, total.event, 0, 0, total.scale};
+        symbols.try_emplace(KeyOf(row.function, by_domain), none).first->second.*samples +=
+            row.counts[column];
+      }
+    }
+    const double least =
+        threshold / 100 * std::max(total.before(), static_cast<double>(total.new_samples));
+    const std::size_t first = changes.size();
+    for (auto& [key, change] : symbols) {
+      if (std::fabs(change.change()) >= least) changes.push_back(std::move(change));
+    }
+    std::ranges::stable_sort(std::span(changes).subspan(first), std::greater(),
+                             [](const CountChange& one) { return std::fabs(one.change()); });
+  }
+  return changes;
 }
 
 }  // namespace op::report

@@ -30,4 +30,30 @@ void RequireComparable(const Columns& old_columns, const Columns& new_columns);
 Difference Compare(const SymbolProfile& old_profile, const SymbolProfile& new_profile,
                    double threshold, bool by_domain);
 
+// How many samples of one event a symbol had in each of two profiles.
+struct CountChange {
+  // The old samples, as if they had been taken at the new rate.
+  double before() const { return static_cast<double>(old_samples) * scale; }
+  double change() const { return static_cast<double>(new_samples) - before(); }
+  // Within two standard deviations of what sampling alone would give.
+  bool is_noise() const;
+
+  Function function;
+  std::string event;
+  std::uint64_t old_samples = 0;
+  std::uint64_t new_samples = 0;
+  double scale = 1;
+};
+
+struct ProfileWithColumns {
+  const SymbolProfile& profile;
+  const Columns& columns;
+};
+
+// The greatest change comes first, and those under `threshold` percent of the larger total are left
+// out. Throws Error unless both have the same events, at rates that are known or the same.
+std::vector<CountChange> CompareCounts(const ProfileWithColumns& before,
+                                       const ProfileWithColumns& after, double threshold,
+                                       bool by_domain);
+
 }  // namespace op::report

@@ -269,6 +269,22 @@ DomainProfile BuildDomainProfile(const Selection& selection) {
   return profile;
 }
 
+DomainProfile GrowthSince(const DomainProfile& earlier, DomainProfile now) {
+  const auto total = [](const DomainProfile& profile) {
+    std::uint64_t sum = 0;
+    for (const auto& [key, row] : profile.rows) sum += Sum(row.samples);
+    return sum;
+  };
+  if (total(now) < total(earlier)) return now;
+  for (auto& [key, row] : now.rows) {
+    const auto before = earlier.rows.find(key);
+    for (std::size_t part = 0; before != earlier.rows.end() && part < LayerCounts::kParts; ++part) {
+      Take(row.samples[part], before->second.samples[part]);
+    }
+  }
+  return now;
+}
+
 std::vector<DomainProfile::Interval> SplitOverTime(const DomainProfile& whole,
                                                    const Selection& selection,
                                                    std::int64_t seconds) {

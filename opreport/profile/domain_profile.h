@@ -44,6 +44,9 @@ struct DomainProfile {
 
 DomainProfile BuildDomainProfile(const Selection& selection);
 
+// What a live session has gained since `earlier`; all of it, if it has started afresh.
+DomainProfile GrowthSince(const DomainProfile& earlier, DomainProfile now);
+
 // The same over time, in intervals that start at multiples of `seconds`. Where the session has
 // merged its old entries, they are longer. Those in which nothing was recorded are left out. Throws
 // Error if a session has no timeline.

@@ -21,12 +21,19 @@ std::vector<SourceFile> GroupBySourceFile(const SymbolProfile& profile, double t
     const SourceLine& start = row.function.line;
     if (start.file != nullptr)
       file_of(start, *row.function.image).symbols.emplace(start.number, &row);
+    // Neighbouring addresses are mostly of one line.
+    SourceLine last;
+    SourceFile* file = nullptr;
+    Counts* line = nullptr;
     for (const Hit& hit : row.hits) {
       if (hit.line.file == nullptr) continue;
-      SourceFile& file = file_of(hit.line, *row.function.image);
-      Counts& line = file.lines.try_emplace(hit.line.number, columns.size()).first->second;
-      line[hit.column] += hit.count;
-      file.counts[hit.column] += hit.count;
+      if (hit.line.file != last.file) file = &file_of(hit.line, *row.function.image);
+      if (hit.line.file != last.file || hit.line.number != last.number) {
+        line = &file->lines.try_emplace(hit.line.number, columns.size()).first->second;
+      }
+      last = hit.line;
+      (*line)[hit.column] += hit.count;
+      file->counts[hit.column] += hit.count;
     }
   }
 

@@ -110,6 +110,13 @@ bool SymbolFilter::Allows(const Function& function) const {
          (include.empty() || std::ranges::any_of(include, is_its_name));
 }
 
+bool SymbolFilter::NamesARange() const {
+  const auto is_range = [](const std::string& name) {
+    return name.find("+0x") != std::string::npos;
+  };
+  return std::ranges::any_of(include, is_range) || std::ranges::any_of(exclude, is_range);
+}
+
 SymbolProfile BuildSymbolProfile(const Columns& columns, const SymbolProfileOptions& options,
                                  Symbolizer& symbolizer, const Feedback& feedback) {
   WarnOfWildcards(options.filter, feedback.notify);

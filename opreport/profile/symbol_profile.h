@@ -53,6 +53,8 @@ struct SymbolFilter {
   Words exclude;
 
   bool Allows(const Function& function) const;
+  // Such as sort+0x9ad0, which exists only if stripped code is split.
+  bool NamesARange() const;
 };
 
 struct SymbolProfile {

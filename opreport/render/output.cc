@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/render/output.h"
 
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <iterator>
 
@@ -28,11 +30,18 @@ void Output::Flush() {
 
 std::string FormatPercent(double percent, bool with_sign) {
   if (percent == 0) return "      0";
-  std::string text =
-      std::fabs(percent) > 0.001 ? fmt::format("{:.4f}", percent) : fmt::format("{:.1e}", percent);
+  // Every row has some of these, and fmt would take most of a long report's time.
+  constexpr std::size_t kWidth = 7;
+  std::array<char, 400> digits;
+  const auto [end, error] =
+      std::fabs(percent) > 0.001
+          ? std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed, 4)
+          : std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::scientific, 1);
+  std::string text(digits.begin(), end);
   if (with_sign && percent > 0) text.insert(0, "+");
   if (text.starts_with("100.")) text.pop_back();
-  return fmt::format("{:>7}", text);
+  if (text.size() < kWidth) text.insert(0, kWidth - text.size(), ' ');
+  return text;
 }
 
 std::string FormatShare(std::uint64_t count, std::uint64_t total) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "opreport/select/losses.h"
+#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {
@@ -80,6 +81,10 @@ class LedgerRows {
          {std::pair("filtered", &account.filtered), std::pair("lost", &account.lost)}) {
       if (causes->empty()) Add(outcome, "", Amount());
       for (const auto& [cause, amount] : *causes) Add(outcome, cause, amount);
+    }
+    if (account.whole_stacks + account.cut_stacks != 0) {
+      Add("stacks", "whole", {Cell::Number(account.whole_stacks), Cell(), Cell()});
+      Add("stacks", "cut-short", {Cell::Number(account.cut_stacks), Cell(), Cell()});
     }
     for (const auto& [what, times] : account.incidents) {
       Add("incident", what, {Cell(), Cell(), Cell::Number(times)});
@@ -175,6 +180,34 @@ Table SymbolTableOf(const SymbolProfile& profile, const Columns& columns) {
     rows.Add(*function.application, *function.image, counts, more);
   }
   return std::move(rows).Finish();
+}
+
+Table ChangeTable(const std::vector<CountChange>& changes, TableFormat format) {
+  const bool is_text = format == TableFormat::kText;
+  Table table{"changes",
+              {"before", "after", "change", "percent", "noise", "event", "name", "application",
+               "image", "symbol"}};
+  if (!is_text) table.columns.emplace_back("old_samples");
+  for (const CountChange& one : changes) {
+    const char* const mark = one.scale != 1 ? "~" : "";
+    const auto estimate = [&](double value, const std::string& shown) {
+      return Cell::Decimal(value, 1).ShownAs(mark + shown);
+    };
+    const auto file = [&](const Image& image) {
+      return Cell::Text(image.name).ShownAs(BaseName(image.name));
+    };
+    const double percent = 100 * one.change() / one.before();
+    TableRow& row = table.rows.emplace_back(TableRow{
+        estimate(one.before(), fmt::format("{:.0f}", one.before())), Cell::Number(one.new_samples),
+        estimate(one.change(), fmt::format("{:+.0f}", one.change())),
+        Cell::Decimal(percent, 4)
+            .ShownAs(one.old_samples != 0 ? fmt::format("{:+.1f}%", percent) : "new"),
+        Cell::Flag(one.is_noise()).ShownAs(one.is_noise() ? "noise" : "-"), Cell::Text(one.event),
+        Cell::Text(one.function.image->domain.name), file(*one.function.application),
+        file(*one.function.image), Cell::Text(one.function.name)});
+    if (!is_text) row.push_back(Cell::Number(one.old_samples));
+  }
+  return table;
 }
 
 Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "libop/table/table.h"
+#include "opreport/profile/difference.h"
 #include "opreport/profile/process_profile.h"
 #include "opreport/profile/summary.h"
 #include "opreport/profile/symbol_profile.h"
@@ -27,6 +28,8 @@ Cell ShareCell(std::uint64_t count, std::uint64_t total);
 // A row for each of the columns of OProfile's tables.
 Table SummaryTable(const Summary& summary, const Columns& columns);
 Table SymbolTableOf(const SymbolProfile& profile, const Columns& columns);
+
+Table ChangeTable(const std::vector<CountChange>& changes, TableFormat format);
 
 // Leaves out the rows under `threshold` percent of their event.
 Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format);

@@ -2,6 +2,8 @@
 #include "opreport/render/text.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <span>
 
@@ -35,7 +37,8 @@ Words SummaryTitles(const Columns& columns) {
 // The fields of one line. One that overflows its width pushes the rest to the right.
 class Line {
  public:
-  explicit Line(std::string_view indent) : text_(indent) {}
+  // `text` is its room, which is kept from one line to the next.
+  Line(std::string_view indent, std::string& text) : text_(text) { text_ = indent; }
 
   void Add(std::string_view field, std::size_t width = 0) {
     text_.append(padding_, ' ');
@@ -48,7 +51,7 @@ class Line {
   }
 
  private:
-  std::string text_;
+  std::string& text_;
   std::size_t padding_ = 0;
 };
 
@@ -74,7 +77,7 @@ class SymbolLayout {
   void WriteTitles(const Columns& columns, bool with_changes = false) {
     WriteHeading(columns, options_, out_);
     if (!options_.headings) return;
-    Line line("");
+    Line line("", line_);
     if (options_.addresses) line.Add("vma", kAddress);
     for (std::size_t column = 0; column < columns.size(); ++column) {
       AddCountFields(line, "samples", "cum. samples", "%", "cum. %");
@@ -123,9 +126,15 @@ class SymbolLayout {
   static constexpr std::size_t kAddress = 9, kCount = 9, kSum = 14, kShare = 9, kSumShare = 11,
                                kChange = 10, kSourceLine = 28, kFileName = 25, kDomain = 16;
 
-  Line Start(std::string_view indent, std::uint64_t address) const {
-    Line line(indent);
-    if (options_.addresses) line.Add(fmt::format("{:0{}x}", address, address_width_), kAddress);
+  Line Start(std::string_view indent, std::uint64_t address) {
+    Line line(indent, line_);
+    if (!options_.addresses) return line;
+    std::array<char, 16> digits;
+    for (std::size_t place = 0; place < digits.size(); ++place)
+      digits[15 - place] = "0123456789abcdef"[address >> 4 * place & 15];
+    // A key outside any symbol can be wider than the rest.
+    const int width = std::max(address_width_, (67 - std::countl_zero(address)) / 4);
+    line.Add({digits.end() - width, digits.end()}, kAddress);
     return line;
   }
 
@@ -140,15 +149,18 @@ class SymbolLayout {
   void AddCounts(Line& line, std::uint64_t count, Group& group, std::size_t column) const {
     const std::uint64_t sum = group.sums[column] += count;
     const std::uint64_t total = group.totals[column];
-    AddCountFields(line, std::to_string(count), std::to_string(sum), FormatShare(count, total),
-                   options_.accumulated ? FormatShare(sum, total) : "");
+    AddCountFields(line, std::to_string(count), options_.accumulated ? std::to_string(sum) : "",
+                   FormatShare(count, total), options_.accumulated ? FormatShare(sum, total) : "");
   }
 
-  void AddSourceLine(Line& line, const SourceLine& source) const {
+  void AddSourceLine(Line& line, const SourceLine& source) {
     if (!options_.lines) return;
-    line.Add(source.file != nullptr ? fmt::format("{}:{}", Shown(*source.file), source.number)
-                                    : "(no location information)",
-             kSourceLine);
+    if (source.file == nullptr) return line.Add("(no location information)", kSourceLine);
+    if (source.file != last_source_.file || source.number != last_source_.number) {
+      last_source_ = source;
+      last_place_ = Shown(*source.file) + ':' + std::to_string(source.number);
+    }
+    line.Add(last_place_, kSourceLine);
   }
 
   void AddNames(Line& line, std::string_view image, std::string_view application,
@@ -174,6 +186,9 @@ class SymbolLayout {
   Output& out_;
   int address_width_;
   bool images_;
+  std::string line_;
+  SourceLine last_source_;
+  std::string last_place_;
 };
 
 }  // namespace

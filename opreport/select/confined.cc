@@ -20,35 +20,46 @@ namespace {
 class Walk {
  public:
   Walk(const std::string& root, const std::string& path) : whole_(root + path) {
-    folders_.emplace_back(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!folders_.back()) Fail(errno);
+    folders_.push_back({UniqueFd(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)), root});
+    if (!folders_.back().fd) Fail(errno);
     Prepend(path);
   }
 
-  UniqueFd Finish() {
+  // Goes as far as the last folder. Returns the name of what is left, or "" if the path ends there.
+  std::string Descend() {
     while (!pending_.empty()) {
-      const std::string name = std::move(pending_.back());
+      std::string name = std::move(pending_.back());
       pending_.pop_back();
       if (name == "..") {
         if (folders_.size() > 1) folders_.pop_back();
         continue;
       }
-      mode_t type = 0;
-      UniqueFd entry = Open(name, O_PATH, type);
-      if (type == S_IFLNK) {
+      UniqueFd entry = Open(name, O_PATH);
+      if (type_ == S_IFLNK) {
         Follow(entry);
-      } else if (type == S_IFDIR) {
-        folders_.push_back(std::move(entry));
+      } else if (type_ == S_IFDIR) {
+        folders_.push_back({std::move(entry), folders_.back().path + '/' + name});
       } else if (!pending_.empty()) {
         Fail(ENOTDIR);
       } else {
-        // To open a device or a FIFO can have effects.
-        if (type == S_IFREG) entry = Open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY, type);
-        if (type == S_IFREG) return entry;
-        Fail(EINVAL);
+        return name;
       }
     }
-    Fail(EISDIR);
+    return "";
+  }
+
+  UniqueFd OpenFile() {
+    const std::string name = Descend();
+    if (name.empty()) Fail(EISDIR);
+    // To open a device or a FIFO can have effects.
+    UniqueFd file = type_ == S_IFREG ? Open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY) : UniqueFd();
+    if (type_ != S_IFREG) Fail(EINVAL);
+    return file;
+  }
+
+  std::string Resolve() {
+    const std::string name = Descend();
+    return folders_.back().path + (name.empty() ? "" : '/' + name);
   }
 
  private:
@@ -65,11 +76,12 @@ class Walk {
     }
   }
 
-  UniqueFd Open(const std::string& name, int flags, mode_t& type) const {
-    UniqueFd entry(::openat(folders_.back().get(), name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC));
+  UniqueFd Open(const std::string& name, int flags) {
+    UniqueFd entry(
+        ::openat(folders_.back().fd.get(), name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC));
     struct stat status {};
     if (!entry || ::fstat(entry.get(), &status) != 0) Fail(errno);
-    type = status.st_mode & S_IFMT;
+    type_ = status.st_mode & S_IFMT;
     return entry;
   }
 
@@ -82,16 +94,30 @@ class Walk {
     Prepend(target);
   }
 
+  struct Folder {
+    UniqueFd fd;
+    std::string path;
+  };
+
   std::string whole_;
-  std::vector<UniqueFd> folders_;     // from the root down
+  std::vector<Folder> folders_;       // from the root down
   std::vector<std::string> pending_;  // the next name is the last
+  mode_t type_ = 0;                   // of what was opened last
   int links_ = 0;
 };
 
 }  // namespace
 
 UniqueFd OpenConfined(const std::string& root, const std::string& path) {
-  return Walk(root, path).Finish();
+  return Walk(root, path).OpenFile();
+}
+
+std::string ResolveConfined(const std::string& root, const std::string& path) {
+  try {
+    return Walk(root, path).Resolve();
+  } catch (const SystemError&) {
+    return "";
+  }
 }
 
 }  // namespace op::report

@@ -11,4 +11,7 @@ namespace op::report {
 // of it, even if a guest changes them meanwhile. Throws SystemError.
 UniqueFd OpenConfined(const std::string& root, const std::string& path);
 
+// Where `path` leads in the same way: `root` and then no link. Empty if it leads nowhere.
+std::string ResolveConfined(const std::string& root, const std::string& path);
+
 }  // namespace op::report

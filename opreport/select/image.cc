@@ -60,7 +60,7 @@ Image& ImageTable::Add(const Session& session, const ImageName& application,
   } else if (image.kind != ImageName::Kind::kAnonymous) {
     added.file = locator.Find(added.name);
   }
-  added.target = added.file.path.empty() ? added.name : RealPath(added.file.path);
+  added.target = added.file.path.empty() ? added.name : locator.Target(added.file.path);
   return added;
 }
 

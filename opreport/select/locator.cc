@@ -54,13 +54,7 @@ Words FileIndex::Find(std::string_view name) const {
   auto [entry, end] = paths_->equal_range(name);
   if (entry == end) std::tie(entry, end) = paths_->equal_range(ModuleKey(name));
   Words found;
-  Words targets;
-  for (; entry != end; ++entry) {
-    std::string target = RealPath(entry->second);
-    if (!IsRegularFile(target) || std::ranges::count(targets, target) != 0) continue;
-    found.push_back(entry->second);
-    targets.push_back(std::move(target));
-  }
+  for (; entry != end; ++entry) found.push_back(entry->second);
   std::ranges::sort(found);
   return found;
 }
@@ -74,7 +68,8 @@ Locator::Locator(const std::string& archive, const std::string& root, const Word
   for (const std::string& given : image_paths) {
     bool found = false;
     for (std::size_t i = 0; i < prefixes_.size(); ++i) {
-      const std::string folder = prefixes_[i].empty() ? given : prefixes_[i] + NormalPath(given);
+      const std::string folder =
+          prefixes_[i].empty() ? given : Target(prefixes_[i] + NormalPath(given));
       if (!IsDirectory(folder)) continue;
       folders[i].push_back(RealPath(folder));
       found = true;
@@ -108,18 +103,42 @@ UniqueFd Locator::Open(const std::string& path) const {
   return OpenConfined(root->empty() ? "/" : *root, path.substr(root->size()));
 }
 
+std::string Locator::Target(const std::string& path) const {
+  for (const std::string& prefix : prefixes_) {
+    if (prefix.empty() || !path.starts_with(prefix + '/')) continue;
+    return ResolveConfined(prefix, path.substr(prefix.size()));
+  }
+  return RealPath(path);
+}
+
+// The regular files among them, each once.
+Words Locator::Within(const Words& paths) const {
+  Words files;
+  Words targets;
+  for (const std::string& path : paths) {
+    std::string target = Target(path);
+    if (!IsRegularFile(target) || std::ranges::count(targets, target) != 0) continue;
+    files.push_back(target == RealPath(path) ? path : target);
+    targets.push_back(std::move(target));
+  }
+  return files;
+}
+
 Locator::Result Locator::Find(const std::string& name) const {
   Result result;
   for (const std::string& prefix : prefixes_) {
     const std::string path = prefix + name;
-    if (::access(path.c_str(), R_OK) != 0) {
+    const std::string target = Target(path);
+    if (::access(target.empty() ? path.c_str() : target.c_str(), R_OK) != 0) {
       if (errno == EACCES) result.status = Result::Status::kUnreadable;
-    } else if (IsRegularFile(path)) {
-      return {Result::Status::kFound, RealPathOfEntry(path)};
+    } else if (IsRegularFile(target)) {
+      const std::string folder = Target(DirName(path) + '/');
+      return {Result::Status::kFound,
+              (folder == "/" ? "" : folder) + '/' + std::string(BaseName(path))};
     }
   }
   for (const FileIndex& index : image_paths_) {
-    const Words found = index.Find(BaseName(name));
+    const Words found = Within(index.Find(BaseName(name)));
     if (found.size() == 1) return {Result::Status::kFound, found.front()};
     if (found.size() > 1) return {Result::Status::kAmbiguous};
   }
@@ -127,19 +146,16 @@ Locator::Result Locator::Find(const std::string& name) const {
 }
 
 Words Locator::AtPath(const std::string& name) const {
-  Words found;
-  for (const std::string& prefix : prefixes_) {
-    std::string path = prefix + NormalPath(name);
-    // A guest's links mean something else here, so only opening it tells whether it is there.
-    if (is_for_guest_ || IsRegularFile(path)) found.push_back(std::move(path));
-  }
-  return found;
+  Words paths;
+  for (const std::string& prefix : prefixes_) paths.push_back(prefix + NormalPath(name));
+  // A guest can change its links at any time, so only opening a file tells whether it is there.
+  return is_for_guest_ ? paths : Within(paths);
 }
 
 Words Locator::ByName(const std::string& name) const {
   Words found;
   for (const FileIndex& index : image_paths_) {
-    for (std::string& path : index.Find(BaseName(name))) found.push_back(std::move(path));
+    for (std::string& path : Within(index.Find(BaseName(name)))) found.push_back(std::move(path));
   }
   return found;
 }
@@ -148,9 +164,9 @@ Words Locator::InstalledModules(const std::string& release, const std::string& m
   if (release.empty() || release.starts_with('.') || release != BaseName(release)) return {};
   Words folders;
   for (const std::string& prefix : prefixes_) {
-    folders.push_back(fmt::format("{}/lib/modules/{}", prefix, release));
+    folders.push_back(Target(fmt::format("{}/lib/modules/{}", prefix, release)));
   }
-  return modules_.try_emplace(release, std::move(folders)).first->second.Find(module);
+  return Within(modules_.try_emplace(release, std::move(folders)).first->second.Find(module));
 }
 
 std::string Locator::WithoutPrefix(const std::string& path) const {

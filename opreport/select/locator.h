@@ -51,6 +51,9 @@ class Locator {
   // The files of a module of one kernel, below /lib/modules.
   Words InstalledModules(const std::string& release, const std::string& module) const;
 
+  // Where a path of this machine leads. Links within an archive or a root stay within it.
+  std::string Target(const std::string& path) const;
+
   // Opens a path that one of those has given, without leaving a guest's root. Throws Error.
   UniqueFd Open(const std::string& path) const;
   // Whether only Open may be given this path.
@@ -63,6 +66,7 @@ class Locator {
   std::string WithoutPrefix(const std::string& path) const;
 
  private:
+  Words Within(const Words& paths) const;
   const std::string* RootOf(const std::string& path) const;
 
   std::string archive_;

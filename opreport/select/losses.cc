@@ -115,6 +115,19 @@ Words LossCounterFiles(const SessionPaths& session) {
   return files;
 }
 
+void ReportCutStacks(const Session& session, const Notify& notify) {
+  for (const Ledger ledger = session.ledger().value_or(Ledger());
+       const Ledger::Account& account : ledger.accounts) {
+    if (account.cut_stacks == 0) continue;
+    const std::uint64_t all = account.whole_stacks + account.cut_stacks;
+    notify(
+        fmt::format("{} of {} stacks of {} ({:.1f}%) were cut short, by --callgraph's depth, their "
+                    "size, or code with no .eh_frame.",
+                    account.cut_stacks, all, account.domain,
+                    100 * static_cast<double>(account.cut_stacks) / static_cast<double>(all)));
+  }
+}
+
 void ReportLosses(const Session& session, const Notify& notify) {
   if (const std::optional<Ledger>& ledger = session.ledger()) {
     ReportLedger(*ledger, notify);

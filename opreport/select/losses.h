@@ -15,6 +15,9 @@ namespace op::report {
 // The ledger is believed if there is one, else OProfile's counters under stats/.
 void ReportLosses(const Session& session, const Notify& notify);
 
+// Says what share of the stacks that the recorder has unwound did not reach their end.
+void ReportCutStacks(const Session& session, const Notify& notify);
+
 // What OProfile's files under stats/ say, added up over the CPUs.
 struct DriverCounters {
   std::optional<std::uint64_t> received;

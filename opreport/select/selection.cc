@@ -59,9 +59,14 @@ Selection::Selection(const ProfileSpec& spec, const SelectOptions& options,
   }
   Read(feedback);
   if (files_.empty()) {
-    throw Error("No sample file found: none of those selected can be read",
-                "see the warnings above");
+    throw NoSamplesError("No sample file found: none of those selected can be read",
+                         "see the warnings above");
   }
+  if (options.since == nullptr) return;
+  for (SelectedFile& file : files_) options.since->Subtract(file.file_name(), file.contents.nodes);
+  options.since->EndLook();
+  std::erase_if(files_, [](const SelectedFile& file) { return file.contents.nodes.empty(); });
+  if (files_.empty()) throw NoSamplesError("there are no new samples");
 }
 
 void Selection::Match(const ProfileSpec& spec, const SelectOptions& options) {
@@ -70,7 +75,7 @@ void Selection::Match(const ProfileSpec& spec, const SelectOptions& options) {
     for (const Session::Entry& entry : session.entries()) {
       const SamplePath& path = entry.path;
       if (path.callee && !options.with_arcs) continue;
-      if (!spec.domains.empty() &&
+      if (!sessions_.takes_all() &&
           !sessions_.Takes(session, sessions_.DomainOf(session, path.image)))
         continue;
       const auto add = [&](const ImageName& name) {

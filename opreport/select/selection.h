@@ -32,9 +32,9 @@ struct SelectedFile {
 };
 
 // A specification matched nothing. The remedy has several lines, which say what there is.
-class NoMatchError : public Error {
+class NoMatchError : public NoSamplesError {
  public:
-  using Error::Error;
+  using NoSamplesError::NoSamplesError;
 };
 
 // The samples that one specification asks for, in memory. The later stages point into it.

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "libop/session/access.h"
+#include "libop/session/housekeeping.h"
 #include "libop/session/system_paths.h"
 #include "opreport/select/paths.h"
 
@@ -104,6 +105,12 @@ const TaskCounts& Session::guest_tasks() const {
   return ReadOnce(guest_tasks_, paths_.guest_tasks(), ParseTasks, notify_);
 }
 
+StackTable Session::ReadStacks() const {
+  std::optional<StackTable> table;
+  ReadOnce(table, paths_.stacks(), StackTable::Parse, notify_);
+  return std::move(table).value_or(StackTable());
+}
+
 bool Session::is_kvm_host() const {
   return manifest_ && std::ranges::count(manifest_->domains, "kvm", &Manifest::Domain::type) != 0;
 }
@@ -159,6 +166,8 @@ void Session::List(const Feedback& feedback) {
     WalkFiles(folder + std::string(tree), add, feedback.notify);
   }
   std::ranges::sort(files);
+  // A file that is replaced while its folder is being listed can be listed twice.
+  files.erase(std::unique(files.begin(), files.end()), files.end());
 
   for (std::string& file : files) {
     if (BaseName(file).starts_with(".new-")) continue;  // the recorder is about to rename it
@@ -223,7 +232,7 @@ Words ListSessions(const SessionDirPaths& session_dir) {
     const auto holds = [&](std::string_view tree) {
       return IsDirectory(entry->path().string() + std::string(tree));
     };
-    if (std::ranges::any_of(kSampleTrees, holds))
+    if (entry->path().filename() != kBeingReset && std::ranges::any_of(kSampleTrees, holds))
       names.push_back(entry->path().filename().string());
   }
   std::ranges::sort(names);

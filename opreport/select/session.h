@@ -11,6 +11,7 @@
 #include "libop/session/layout.h"
 #include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
+#include "libop/session/stack_table.h"
 #include "libop/session/task_counts.h"
 #include "opreport/select/domain.h"
 #include "opreport/select/feedback.h"
@@ -45,6 +46,7 @@ class Session {
   const std::vector<TimelineEntry>& backends() const;
   const TaskCounts& host_tasks() const;
   const TaskCounts& guest_tasks() const;
+  StackTable ReadStacks() const;
 
   // The domain of all its samples but those in the rows of guests.
   const Domain& owner() const { return origin_.owner; }

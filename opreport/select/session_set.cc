@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <boost/filesystem/directory.hpp>
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
@@ -43,6 +44,28 @@ std::optional<TimeSpan> SpanOf(const Session& session) {
   return span;
 }
 
+// A stranger's archive must not make its reader open, quote or copy the files of this machine.
+void RefuseLinksOut(const SessionDirPaths& dir, const std::string& session,
+                    const std::string& archive) {
+  const auto check = [&](const fs::path& path) {
+    if (!Exists(path.string()) || RealPath(path.string()).starts_with(archive + '/')) return;
+    throw Error(path.string() + " leads out of the archive through a link", "remove the link");
+  };
+  for (const fs::path& path :
+       {fs::path(session), dir.abi(), dir.log(), dir.samples() / "operf.log"}) {
+    check(path);
+  }
+  boost::system::error_code error;
+  for (fs::recursive_directory_iterator
+           entry(session, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    // A guest's files are opened within their own root.
+    if (entry->path().string().ends_with("/meta/files")) entry.disable_recursion_pending();
+    if (fs::is_symlink(entry->symlink_status())) check(entry->path());
+  }
+}
+
 }  // namespace
 
 SessionSet::SessionSet(const ProfileSpec& spec, const SelectOptions& options,
@@ -52,8 +75,8 @@ SessionSet::SessionSet(const ProfileSpec& spec, const SelectOptions& options,
   if (spec.archives.empty()) OpenArchive("", spec, options);
   if (spec.archives.size() > 1) WarnIfApartInTime();
 
-  const bool reads_guests = options.guest_detail == GuestDetail::kAlways ||
-                            (options.guest_detail == GuestDetail::kWhereNamed && !wanted_.empty());
+  const bool reads_guests = options.guest_detail != GuestDetail::kNever &&
+                            (options.guest_detail != GuestDetail::kWhereNamed || !wanted_.empty());
   for (std::size_t index = 0, hosts = sessions_.size(); reads_guests && index < hosts; ++index) {
     for (const Domain& guest : sessions_[index].Guests()) {
       if (Wants(guest)) OpenGuest(sessions_[index], guest, options);
@@ -72,7 +95,10 @@ void SessionSet::OpenArchive(const std::string& archive, const ProfileSpec& spec
   for (const std::string& name : spec.sessions) {
     if (std::ranges::count(spec.excluded_sessions, name) != 0) continue;
     const bool is_path = name.starts_with('/') || name.starts_with('.');
-    folders.insert(RealPath(is_path ? name : (session_dir.samples() / name).string()));
+    const std::string folder = RealPath(is_path ? name : (session_dir.samples() / name).string());
+    if (!is_path && !locator.archive().empty())
+      RefuseLinksOut(session_dir, folder, locator.archive());
+    folders.insert(folder);
   }
   if (folders.empty()) throw Error("session-exclude: leaves no session", Describe());
 
@@ -111,7 +137,7 @@ void SessionSet::OpenGuest(const Session& host, const Domain& guest, const Selec
   const Locator& guest_files = locators_.emplace_back(host.locator().ForGuest(roots));
   sessions_.emplace_back(paths.root.string(), Session::Origin{&host.locator(), &guest_files, guest},
                          feedback_);
-  if (options.guest_detail == GuestDetail::kWhereNamed) replaced_.emplace(&host, guest.label);
+  if (options.guest_detail != GuestDetail::kAlways) replaced_.emplace(&host, guest.label);
 }
 
 void SessionSet::RequireSamples(const SelectOptions& options) const {
@@ -125,7 +151,7 @@ void SessionSet::RequireSamples(const SelectOptions& options) const {
     }
   }
   if (!has_any) {
-    throw Error(
+    throw NoSamplesError(
         "No sample file found: there is none in " + Join(empty, " or "),
         "record some and run opcontrol --dump, or choose with --session-dir and session:; " +
             Describe());

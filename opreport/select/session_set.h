@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "opreport/select/baseline.h"
 #include "opreport/select/session.h"
 
 namespace op::report {
@@ -14,8 +15,9 @@ namespace op::report {
 // When a guest's own sample tree is read.
 enum class GuestDetail : std::uint8_t {
   kNever,
-  kWhereNamed,  // by domain:, in place of that guest's rows in the host's tree
-  kAlways,      // beside those rows, so that its samples are selected twice
+  kWhereNamed,    // by domain:, in place of that guest's rows in the host's tree
+  kWherePresent,  // in their place too, for every guest
+  kAlways,        // beside those rows, so that its samples are selected twice
 };
 
 struct SelectOptions {
@@ -27,6 +29,13 @@ struct SelectOptions {
   bool exclude_dependent = false;
   bool with_arcs = false;     // call-graph files too
   bool may_be_empty = false;  // for a report that needs no samples
+  Baseline* since = nullptr;  // if only the samples that are new are wanted
+};
+
+// There are no samples to report on, as yet.
+class NoSamplesError : public Error {
+ public:
+  using Error::Error;
 };
 
 // The sessions that a specification names, in all of its archives, and the guests' own within them.
@@ -51,6 +60,7 @@ class SessionSet {
   bool Wants(const Domain& domain) const;
   // Whether that session's samples of that domain count, or are left to the guest's own session.
   bool Takes(const Session& session, const Domain& domain) const;
+  bool takes_all() const { return wanted_.empty() && replaced_.empty(); }
 
   // For an error's remedy.
   std::string Describe() const;

@@ -94,17 +94,16 @@ BfdReader::BfdReader(const std::string& path) {
 
 BfdReader::~BfdReader() = default;
 
-std::optional<BfdReader::Line> BfdReader::FindLine(std::uint64_t address, std::string_view symbol) {
+std::optional<BfdReader::Line> BfdReader::FindLine(std::uint64_t address, const Symbol& function) {
   const std::optional<State::Nearest> nearest = state_ ? state_->NearestTo(address) : std::nullopt;
   if (!nearest) return std::nullopt;
   if (nearest->line != 0) return Line{nearest->file, nearest->line};
 
   // With no line, libbfd guesses a file from the symbol table, and it may be a neighbour's.
   const auto is_same_function = [&](const State::Nearest& found) {
-    return symbol.find(found.function) != std::string_view::npos;
+    return function.name.find(found.function) != std::string_view::npos;
   };
   if (!is_same_function(*nearest)) return std::nullopt;
-  constexpr std::uint64_t kPrologueSize = 16;  // compilers give some of it no line
   for (std::uint64_t ahead = 1; ahead < kPrologueSize; ++ahead) {
     const std::optional<State::Nearest> next = state_->NearestTo(address + ahead);
     if (next && next->line != 0 && is_same_function(*next)) return Line{next->file, next->line};

@@ -8,27 +8,22 @@
 #include <string_view>
 #include <vector>
 
+#include "opreport/symbols/line_reader.h"
 #include "opreport/symbols/symbol_table.h"
 
 namespace op::report {
 
 // All use of libbfd, whose interface changes with each release. It is not thread-safe, even on
 // separate files.
-class BfdReader {
+class BfdReader final : public LineReader {
  public:
-  struct Line {
-    std::string file;
-    unsigned number = 0;  // 0 if only the file is known
-  };
-
   // A file that libbfd cannot read yields nothing.
   explicit BfdReader(const std::string& path);
   BfdReader(const BfdReader&) = delete;
   BfdReader& operator=(const BfdReader&) = delete;
-  ~BfdReader();
+  ~BfdReader() override;
 
-  // The innermost source line at an address in the symbol of that name. Fastest in rising order.
-  std::optional<Line> FindLine(std::uint64_t address, std::string_view symbol);
+  std::optional<Line> FindLine(std::uint64_t address, const Symbol& function) override;
   // NAME@plt for each stub that calls into a library.
   std::vector<ListedSymbol> PltSymbols();
 

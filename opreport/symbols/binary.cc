@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/symbols/binary.h"
 
+#include <bit>
+
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
+#include "libop/elf/eh_frame.h"
+#include "opreport/symbols/bfd_reader.h"
+#include "opreport/symbols/dwarf_lines.h"
 
 namespace op::report {
 namespace {
@@ -85,6 +90,21 @@ void Binary::ReadSymbols(const Notify& notify) {
   symbols_ = {std::move(listed), Extent::kOwnSize};
 }
 
+void Binary::NameRanges(std::string_view prefix) {
+  const ElfObject::Section* const section = code() ? code()->DataSection(".eh_frame") : nullptr;
+  if (section == nullptr || code()->is_big_endian() != (std::endian::native == std::endian::big))
+    return;
+  const EhFrame entries(AsBytes(code()->Contents(*section)), section->addresses.start,
+                        code()->is_64_bit());
+  std::vector<ListedSymbol> listed;
+  for (const EhFrame::Function& function : entries.functions()) {
+    range_names_.push_back(fmt::format("{}+{:#x}", prefix, function.code.start));
+    listed.push_back(
+        {{function.code.start, function.code.size(), range_names_.back()}, function.code.end});
+  }
+  ranges_ = {std::move(listed), Extent::kOwnSize};
+}
+
 void Binary::ReadPlt() {
   std::vector<ListedSymbol> listed;
   if (code() != nullptr) {
@@ -117,15 +137,20 @@ std::optional<std::uint64_t> Binary::AddressOf(std::uint64_t key, const KeyOrigi
 const Symbol* Binary::SymbolAt(std::uint64_t address) {
   if (const Symbol* const symbol = symbols_.Find(address)) return symbol;
   const ElfObject::Section* const section = layout_ ? layout_->SectionAt(address) : nullptr;
-  if (section == nullptr || !IsPlt(*section)) return nullptr;
+  if (section == nullptr || !IsPlt(*section)) return ranges_.Find(address);
   if (!plt_) ReadPlt();
   return plt_ ? plt_->Find(address) : nullptr;
 }
 
-std::optional<BfdReader::Line> Binary::LineAt(std::uint64_t address, const Symbol& symbol) {
+std::optional<LineReader::Line> Binary::LineAt(std::uint64_t address, const Symbol& symbol) {
   if (line_source_ == nullptr) return std::nullopt;
-  if (!lines_) lines_ = std::make_unique<BfdReader>(line_source_->plain_path());
-  return lines_->FindLine(address - ShiftFrom(*line_source_), symbol.name);
+  if (!lines_) {
+    line_shift_ = ShiftFrom(*line_source_);
+    lines_ = ReadDwarfLines(*line_source_);
+    if (!lines_) lines_ = std::make_unique<BfdReader>(line_source_->plain_path());
+  }
+  return lines_->FindLine(address - line_shift_,
+                          {symbol.address - line_shift_, symbol.size, symbol.name});
 }
 
 std::string_view Binary::Instructions(std::uint64_t address, std::uint64_t size) const {

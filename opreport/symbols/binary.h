@@ -2,14 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "libop/base/error.h"
-#include "opreport/symbols/bfd_reader.h"
 #include "opreport/symbols/file_finder.h"
+#include "opreport/symbols/line_reader.h"
 #include "opreport/symbols/symbol_table.h"
 
 namespace op::report {
@@ -29,10 +30,13 @@ class Binary {
   Binary(const Binary&) = delete;
   Binary& operator=(const Binary&) = delete;
 
+  // Makes a function "PREFIX+0xADDRESS" of each range of .eh_frame, for code that no symbol covers.
+  void NameRanges(std::string_view prefix);
+
   // Nothing if the key lies outside the code.
   std::optional<std::uint64_t> AddressOf(std::uint64_t key, const KeyOrigin& origin) const;
   const Symbol* SymbolAt(std::uint64_t address);
-  std::optional<BfdReader::Line> LineAt(std::uint64_t address, const Symbol& symbol);
+  std::optional<LineReader::Line> LineAt(std::uint64_t address, const Symbol& symbol);
   // Empty if the instructions are not to be had.
   std::string_view Instructions(std::uint64_t address, std::uint64_t size) const;
 
@@ -54,9 +58,12 @@ class Binary {
   std::optional<std::uint64_t> text_start_;
   std::unique_ptr<ElfObject> mini_debug_info_;
   SymbolTable symbols_;
+  std::deque<std::string> range_names_;
+  SymbolTable ranges_;
   // These two are read when first needed.
   std::optional<SymbolTable> plt_;
-  std::unique_ptr<BfdReader> lines_;
+  std::unique_ptr<LineReader> lines_;
+  std::uint64_t line_shift_ = 0;
   std::vector<std::string> plt_names_;
 };
 

@@ -139,6 +139,11 @@ bool ElfObject::is_big_endian() const {
   return elf_getident(elf_.get(), nullptr)[EI_DATA] == ELFDATA2MSB;
 }
 
+bool ElfObject::needs_relocating() const {
+  GElf_Ehdr header;
+  return gelf_getehdr(elf_.get(), &header) == nullptr || header.e_type == ET_REL;
+}
+
 bool ElfObject::has_code() const {
   return sections_.empty() || std::ranges::any_of(sections_, &Section::has_contents);
 }
@@ -170,6 +175,10 @@ std::uint32_t ElfObject::Crc() const {
 
 const Section* ElfObject::text() const { return Named(sections_, ".text"); }
 
+const Section* ElfObject::DataSection(std::string_view name) const {
+  return Named(other_sections_, name);
+}
+
 const Section* ElfObject::SectionAt(std::uint64_t address) const {
   const auto after = std::ranges::upper_bound(
       sections_, address, {}, [](const Section& section) { return section.addresses.start; });
@@ -182,7 +191,7 @@ std::string_view ElfObject::Contents(const Section& section) const {
 }
 
 std::string_view ElfObject::Contents(std::string_view section_name) const {
-  const Section* const section = Named(other_sections_, section_name);
+  const Section* const section = DataSection(section_name);
   return section != nullptr ? Contents(section->index) : "";
 }
 
@@ -223,6 +232,30 @@ std::vector<ListedSymbol> ElfObject::Symbols(Table table, std::uint64_t shift) c
                        binding == STB_WEAK});
   }
   return symbols;
+}
+
+// A file's mark comes before its local symbols. Global ones come last, and so are its own only if
+// no other file had any symbol.
+std::map<std::uint64_t, std::string_view> ElfObject::SourceFilesOfSymbols() const {
+  GElf_Shdr header;
+  Elf_Data* const data = elf_getdata(FindSection(elf_.get(), SHT_SYMTAB, header), nullptr);
+  std::map<std::uint64_t, std::string_view> files;
+  const char* file = nullptr;
+  bool has_seen_symbol = false, has_several_files = false;
+  GElf_Sym entry;
+  for (int i = 1; data != nullptr && gelf_getsym(data, i, &entry) != nullptr; ++i) {
+    if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+      file = elf_strptr(elf_.get(), header.sh_link, entry.st_name);
+      has_several_files = has_seen_symbol;
+      continue;
+    }
+    has_seen_symbol = true;
+    if (file != nullptr && GELF_ST_TYPE(entry.st_info) != STT_SECTION &&
+        (GELF_ST_BIND(entry.st_info) == STB_LOCAL || !has_several_files)) {
+      files.emplace(entry.st_value, file);
+    }
+  }
+  return files;
 }
 
 // Stripping out the code keeps each segment's address, size and alignment, but not its offset. A

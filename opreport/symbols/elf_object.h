@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,6 +48,7 @@ class ElfObject {
   std::uint64_t mtime() const { return mtime_; }
   bool is_64_bit() const;
   bool is_big_endian() const;
+  bool needs_relocating() const;
   bool has_code() const;
   bool has_debug_info() const;
   std::optional<DebugLink> debug_link() const;
@@ -56,9 +58,13 @@ class ElfObject {
   const std::vector<Section>& sections() const { return sections_; }
   const Section* text() const;
   const Section* SectionAt(std::uint64_t address) const;
+  const Section* DataSection(std::string_view name) const;
   std::string_view Contents(const Section& section) const;
   // Those in sections(), in the table's order, with `shift` added to their addresses.
   std::vector<ListedSymbol> Symbols(Table table, std::uint64_t shift = 0) const;
+
+  // By the symbol's address, as far as the table's own marks tell.
+  std::map<std::uint64_t, std::string_view> SourceFilesOfSymbols() const;
 
   // Gives a debug file's sections the offsets that they had in the program that it describes.
   void RestoreFileOffsets();

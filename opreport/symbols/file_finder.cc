@@ -282,7 +282,7 @@ std::unique_ptr<ElfObject> FileFinder::OpenKallsyms(const std::string& path) {
           "the session has no kernel symbols; those of the running kernel are right only if it "
           "is the one that was profiled");
     }
-    return std::make_unique<ElfObject>(path, BuildSnapshot({{0, text.size()}}, symbols));
+    return std::make_unique<ElfObject>(path, Snapshot({{0, text.size()}}, symbols).Contents());
   } catch (const Error& error) {
     Warn(fmt::format("{} gives no symbols: {}", path, error.Describe()));
     return nullptr;

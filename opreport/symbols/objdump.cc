@@ -2,35 +2,18 @@
 #include "opreport/symbols/objdump.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
 #include "libop/base/files.h"
+#include "libop/base/spawn.h"
 #include "libop/base/text.h"
 
 namespace op::report {
 namespace {
-
-pid_t Spawn(Words words, int output, int errors) {
-  words.insert(words.begin(), "objdump");
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  pid_t pid = 0;
-  const int cause = ::posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0) throw SystemError(cause, "cannot run objdump", "install binutils");
-  return pid;
-}
 
 void ReadLines(int fd, const std::function<void(std::string_view)>& visit) {
   std::string pending;
@@ -60,11 +43,12 @@ void RunObjdump(const Words& arguments, const std::function<void(std::string_vie
     throw SystemError(errno, "cannot run objdump");
   }
   const UniqueFd output(ends[0]);
-  const pid_t pid = Spawn(arguments, UniqueFd(ends[1]).get(), errors.get());
+  Words words = {"objdump"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  const pid_t pid =
+      Spawn("objdump", std::move(words), "install binutils", UniqueFd(ends[1]).get(), errors.get());
   ReadLines(output.get(), visit);
-  int status = 0;
-  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = AwaitExit(pid);
 
   ::lseek(errors.get(), 0, SEEK_SET);
   const std::string text = ReadAll(errors.get(), "the warnings of objdump");

@@ -16,14 +16,8 @@ auto Rank(const ListedSymbol& listed) {
 }
 
 std::optional<Symbol> ParsePerfMapLine(std::string_view line) {
-  const auto take_number = [&] {
-    line = Trim(line);
-    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-    line.remove_prefix(word.size());
-    return ParseNumber(word, 16);
-  };
-  const std::optional<std::uint64_t> address = take_number();
-  const std::optional<std::uint64_t> size = take_number();
+  const std::optional<std::uint64_t> address = ParseNumber(TakeWord(line), 16);
+  const std::optional<std::uint64_t> size = ParseNumber(TakeWord(line), 16);
   if (!address || !size || Trim(line).empty() || *address + *size <= *address) return std::nullopt;
   return Symbol{*address, *size, Trim(line)};
 }

@@ -18,7 +18,10 @@ std::shared_ptr<Binary> Symbolizer::Open(const Image& image) {
     const std::string map = image.session->paths().jit_map(region.tgid).string();
     if (Exists(map)) return OpenPerfMap(map);
   }
-  return std::make_shared<Binary>(finder_.Find(image), image.is_jit_object, feedback_.notify);
+  auto binary =
+      std::make_shared<Binary>(finder_.Find(image), image.is_jit_object, feedback_.notify);
+  if (options_.splits_stripped) binary->NameRanges(BaseName(image.name));
+  return binary;
 }
 
 std::shared_ptr<Binary> Symbolizer::OpenPerfMap(const std::string& path) {
@@ -37,9 +40,11 @@ std::shared_ptr<Binary> Symbolizer::OpenPerfMap(const std::string& path) {
 
 SourceLine Symbolizer::LineAt(Binary& binary, std::uint64_t address, const Symbol& symbol) {
   if (!options_.with_lines) return {};
-  std::optional<BfdReader::Line> line = binary.LineAt(address, symbol);
+  const std::optional<LineReader::Line> line = binary.LineAt(address, symbol);
   if (!line || line->file.empty()) return {};
-  return {&*source_files_.insert(std::move(line->file)).first, line->number};
+  if (last_file_ == nullptr || *last_file_ != line->file)
+    last_file_ = &*source_files_.emplace(line->file).first;
+  return {last_file_, line->number};
 }
 
 std::string Symbolizer::NameOf(const Symbol& symbol) const {

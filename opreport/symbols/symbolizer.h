@@ -24,6 +24,7 @@ struct SymbolizerOptions {
   Demangling demangling = Demangling::kNormal;
   bool with_lines = false;
   bool with_code = false;
+  bool splits_stripped = false;  // code with no symbol becomes functions such as sort+0x9ad0
 };
 
 // What the later stages ask about images. It keeps no image open, since debug information is
@@ -46,6 +47,7 @@ class Symbolizer {
   const Feedback& feedback_;
   FileFinder finder_;
   std::unordered_set<std::string> source_files_;
+  const std::string* last_file_ = nullptr;
   // A process has many regions and one map.
   std::string last_map_path_;
   std::shared_ptr<Binary> last_map_;

@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/compat tests/opreport/programs
+EXTRA_DIST += tests/compat tests/opreport/programs tests/opreport/page
 
 check_PROGRAMS += bin/make-samples
 bin_make_samples_SOURCES = tests/opreport/make_samples.cc

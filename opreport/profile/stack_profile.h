@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "opreport/profile/events.h"
+#include "opreport/profile/symbol_profile.h"
+
+namespace op::report {
+
+// Whole stacks of functions. A sample without recorded callers is a stack of one, so the totals are
+// those of the sample files.
+struct StackProfile {
+  static constexpr std::uint32_t kNoCaller = 0xffffffff;
+
+  // A function, as called along one path. Its caller has a lower number.
+  struct Frame {
+    std::uint32_t caller;
+    std::uint32_t function;
+  };
+  // Where stacks were seen.
+  struct Context {
+    Domain domain;
+    std::string process;  // empty if the session does not tell
+    std::optional<std::uint32_t> pid;
+    std::uint32_t event = 0;
+  };
+  struct Stack {
+    std::uint32_t context;
+    std::uint32_t innermost_frame;
+    std::uint64_t samples;
+  };
+
+  std::string EventLabel(std::size_t event) const;
+
+  std::vector<SampledEvent> events;
+  std::vector<Function> functions;
+  std::vector<Frame> frames;
+  std::vector<Context> contexts;
+  std::vector<Stack> stacks;  // each once
+};
+
+StackProfile BuildStackProfile(Selection& selection, Symbolizer& symbolizer,
+                               const Feedback& feedback);
+
+}  // namespace op::report
