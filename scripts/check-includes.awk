@@ -22,6 +22,7 @@ BEGIN {
 
   # Libraries with no stable interface stay behind one folder.
   confined["bfd.h"] = "opreport/symbols"
+  confined["elfutils/libdw.h"] = "opreport/symbols"
   confined["xenctrl.h"] = "oprofiled/source/xen"
 }
 

@@ -45,3 +45,12 @@ sum_rows() {
   PATTERN=$1 awk '!/^\t/ { counted = 0 }
     $0 ~ ENVIRON["PATTERN"] && !counted { total += $1; counted = !/^\t/ } END { print total + 0 }'
 }
+
+# check_no_slide KERNEL-START PATH...: no file there that all may read holds, as text or as a word,
+# an address in the first megabytes of that kernel.
+check_no_slide() {
+  # shellcheck disable=SC2016 # for Perl
+  equals "$(find "${@:2}" -type f -perm -004 -exec perl -0777 -ne '
+    BEGIN { $text = substr(shift, 0, 11); $word = quotemeta(substr(pack("Q", hex($text . "00000")), 3)) }
+    print "$ARGV\n" if /$text/i || /$word/' "$1" {} +)" ""
+}

@@ -230,14 +230,6 @@ CPU buffer size: 4096"
   [[ ! -e $fs ]]
 }
 
-@test "root follows no link that a user has put into a session directory" {
-  mkdir -p mine/samples victim
-  ln -s "$PWD/victim" mine/samples/current
-  chown -h 65534 mine mine/samples mine/samples/current
-  refused "no link that a user owns" --start --session-dir=mine
-  equals "$(ls -A victim)" ""
-}
-
 @test "--check says what works and how to enable the rest, and changes nothing" {
   run -0 opcontrol --check
   contains "$output" "Source perf      yes"

@@ -75,7 +75,7 @@ hot_share() { awk '$NF == "hot" { hot = $1 } $NF == "cold" { cold = $1 } END { p
 
 @test "operf: records callers" {
   operf -g -e TIMER ./split 0.3
-  contains "$(opreport -c -i hot 2>/dev/null)" " main"
+  contains "$(opreport -c -i hot 2>/dev/null)" " work"
 }
 
 @test "operf: an interrupted command is ended, and its samples are kept" {

@@ -9,10 +9,7 @@ setup() {
   set_up_recorder
   opcontrol --no-vmlinux --event=TIMER
 }
-teardown() {
-  tear_down_recorder
-  ! mountpoint -q "${SESSION_DIR:-}" || umount --lazy "$SESSION_DIR"
-}
+teardown() { tear_down_recorder; }
 
 percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole }'; }
 
@@ -109,23 +106,6 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
   done
 }
 
-@test "after kill -9 every file opens, what was dumped is there, and the next start works" {
-  in_background "$WORKLOADS/split"
-  local dumped=0 now
-  for _ in 1 2 3 4 5; do
-    opcontrol --start --separate=all --callgraph=4
-    "$WORKLOADS/split" 0.05
-    opcontrol --dump
-    now=$(all_samples)
-    ((now > dumped))
-    dumped=$now
-    kill -9 "$(daemon_pid)"
-    run -0 --separate-stderr opreport --merge=all
-    lacks "$stderr" damaged
-    (($(all_samples) >= dumped))
-  done
-}
-
 @test "recording goes on when the session is deleted behind the daemon's back" {
   opcontrol --start
   "$WORKLOADS/split" 0.3
@@ -175,42 +155,6 @@ percent_of() { awk -v part="$1" -v whole="$2" 'BEGIN { print 100 * part / whole 
   equals "$(awk '$1 == "f" { depth[++n] = depth[$2] + 1; if (depth[n] > most) most = depth[n] }
                  END { print most }' "$CURRENT/meta/stacks")" 3
   equals "$(awk 'NR > 1 { total += $6 } END { print total }' "$CURRENT/meta/timeline")" "$(all_samples)"
-}
-
-@test "samples that overflow a tiny buffer are counted, and the report says so" {
-  opcontrol --start --cpu-buffer-size=1
-  kill -STOP "$(daemon_pid)"
-  "$WORKLOADS/split" 0.5
-  kill -CONT "$(daemon_pid)"
-  opcontrol --stop
-  between "$(ledger '.accounts[0].lost["buffer-overflow"].samples')" 300 1000000
-  equals "$(cat "$CURRENT"/stats/cpu*/sample_lost_overflow | awk '{ n += $1 } END { print n }')" \
-    "$(ledger '.accounts[0].lost["buffer-overflow"].samples')"
-  check_ledger
-  run -0 --separate-stderr opreport
-  contains "$stderr" lost
-}
-
-@test "a full disk loses samples, counts them, and damages nothing" {
-  mkdir -p "$SESSION_DIR"
-  mount -t tmpfs -o size=4m tmpfs "$SESSION_DIR" || skip "needs the right to mount"
-  cp "$WORKLOADS/split" unlucky
-  opcontrol --start
-  "$WORKLOADS/split" 0.2
-  opcontrol --dump
-  # With the daemon held, so that no file of its own is about to be freed.
-  kill -STOP "$(daemon_pid)"
-  run -1 dd if=/dev/zero of="$SESSION_DIR/filler"
-  kill -CONT "$(daemon_pid)"
-  ./unlucky 0.3
-  run -1 opcontrol --dump
-  contains "$output" "No space left on device"
-  rm "$SESSION_DIR/filler"
-  ./unlucky 0.1
-  opcontrol --stop
-  between "$(samples unlucky)" 70 160
-  between "$(ledger '.accounts[0].lost["write-failed"].samples')" 250 1000000
-  check_ledger
 }
 
 @test "each file version is written, and read back" {

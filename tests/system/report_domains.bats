@@ -263,7 +263,7 @@ END
   record_traffic
   refuses "add --by-domain" opreport --interval=1s
   refuses "a number and a unit" opreport --by-domain --interval=10
-  refuses "use text, csv or json" opreport --format=yaml
+  refuses "use text, csv, json" opreport --format=yaml
   refuses "cannot go with symbols" opreport --by-domain -l
   refuses "cannot go with --callgraph" opreport --format=csv -c
   refuses "a choice of images" opreport --by-process /gone/iperf

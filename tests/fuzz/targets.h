@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace op::testing {
+
+// One kind of untrusted input, for libFuzzer and for the seeded property tests alike.
+struct FuzzTarget {
+  const char* name;
+  // May refuse the input with op::Error. Any other exception is a finding.
+  void (*run)(std::string_view input);
+  std::vector<std::string> (*seeds)();  // which it accepts
+};
+
+std::vector<FuzzTarget> TextTargets();
+std::vector<FuzzTarget> BinaryTargets();
+FuzzTarget GuestMemoryTarget();
+
+inline std::vector<FuzzTarget> AllFuzzTargets() {
+  std::vector<FuzzTarget> targets = TextTargets();
+  for (const FuzzTarget& target : BinaryTargets()) targets.push_back(target);
+  targets.push_back(GuestMemoryTarget());
+  return targets;
+}
+
+// For what must hold of any input that was accepted.
+inline void Require(bool holds, const char* property) {
+  if (!holds) throw std::logic_error(property);
+}
+
+}  // namespace op::testing

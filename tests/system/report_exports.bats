@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# Differences of counts, exports and the page, on sessions with known counts.
+
+load common
+load report
+
+setup() { set_up_session; }
+
+at_rate() { side_file manifest "{timer_hz: $1}"; }
+
+@test "--diff=absolute shows a fall as a fall, allows for the rate, and marks noise" {
+  add "$APP" "$APP" "$(offset "$APP" leaf) 494 $(offset "$APP" main) 406"
+  add "$APP" "$LIB" "$(offset "$LIB" mix) 100"
+  at_rate 1000
+  mv "$SESSION" "$SESSION/../old"
+  add "$APP" "$APP" "$(offset "$APP" leaf) 333 $(offset "$APP" main) 107"
+  add "$APP" "$LIB" "$(offset "$LIB" mix) 110"
+  at_rate 1000
+  contains "$(rows -l '{' session:old '}' '{' '}')" "+22.5"
+  prints rows --diff=absolute '{' session:old '}' '{' '}' <<END
+406 107 -299 -73.6% - TIMER host app app main
+494 333 -161 -32.6% - TIMER host app app leaf
+100 110 +10 +10.0% noise TIMER host app libmix.so mix
+END
+  at_rate 500
+  prints rows --diff=absolute -t 11 '{' session:old '}' '{' '}' <<END
+~203 107 ~-96 -47.3% - TIMER host app app main
+~247 333 ~+86 +34.8% - TIMER host app app leaf
+END
+  equals "$(opreport --diff=absolute --format=json '{' session:old '}' '{' '}' | jq -c '.rows[2] | [.before, .old_samples, .noise]')" \
+    '[50,100,false]'
+  rm "$SESSION/meta/manifest.json"
+  refuses "at what rate" opreport --diff=absolute '{' session:old '}' '{' '}'
+  refuses "needs two profiles" opreport --diff=absolute
+}
+
+# Of add_app's samples, 40 in leaf and 20 in mix have callers.
+add_stacks() {
+  key() { printf %x "$(offset "$@")"; }
+  add_app
+  at_rate 1000
+  cat >"$SESSION/meta/stacks" <<END
+oprofile-ng stacks 1
+i {root}$APP
+i {root}$LIB
+s {root}$APP/{dep}/{root}$APP/$EVENT%09web server
+s {root}$APP/{dep}/{root}$LIB/$EVENT%09a;b
+f 0 1 $(key "$APP" main 9)
+f 1 1 $(key "$APP" leaf "$BODY")
+f 2 2 $(key "$LIB" mix)
+c 1 2 45
+c 2 3 20
+END
+}
+
+@test "folded stacks hold each sample once, with its domain and process" {
+  add_stacks
+  prints opreport --format=folded <<END
+host;(unknown);leaf 20
+host;(unknown);main 15
+host;a:b;main;leaf;mix 20
+host;app;mix 5
+host;web server;main;leaf 40
+END
+  equals "$(opreport --format=folded lib-image:"$LIB" | wc -l)" 2
+  EVENT=OTHER.1.0.all.all.all add_app
+  refuses "choose one with event:" opreport --format=folded
+  refuses "cannot go with" opreport --format=folded --by-domain
+}
+
+@test "go tool pprof shows the functions and totals of opreport -l, and the labels" {
+  command -v go >/dev/null || skip "needs Go"
+  add_stacks
+  opreport --format=pprof -o profile.pb.gz
+  pprof() { go tool pprof "$@" profile.pb.gz 2>&1; }
+  equals "$(pprof -top | awk '/^ +[0-9]/ { print $1, $NF }')" "$(rows -l | awk '{ print $1, $NF }')"
+  contains "$(pprof -top)" "of 100 total"
+  equals "$(pprof -top | awk '$NF == "main" { print $4 }')" 75
+  contains "$(pprof -top -sample_index=cpu)" "of 100ms total"
+  contains "$(pprof -top -tagfocus='process=web server')" "accounting for 40,"
+  contains "$(pprof -top -tagfocus=domain=host)" "accounting for 100,"
+}
+
+@test "guests are exported under their names, from their own samples" {
+  printf '%s\n' 'guest 3 web pv' 'samples 5 0 3 user 77 nc' 'samples 2 0 host kernel 0' |
+    replay-samples "${SESSION%/samples/*}" poll TIMER
+  prints opreport --format=folded <<END
+Domain-0;(unknown);/no-vmlinux 2
+web;(unknown);/domain3-apps 5
+END
+}
+
+# in_browser PAGE SCRIPT: runs tests/opreport/page/SCRIPT on it.
+in_browser() {
+  command -v chromium >/dev/null || skip "needs Chromium"
+  timeout 200 node "$SOURCE_TREE/tests/opreport/page/$2" "$PWD/$1" 3>&-
+}
+
+@test "the page zooms and searches, by mouse and keyboard, and keeps a hostile name as text" {
+  cp "$LIB" libodd.so
+  add_stacks
+  objcopy --redefine-sym 'mix=</script><b>' libodd.so
+  add "$APP" "$PWD/libodd.so" "$(offset "$LIB" mix) 25"
+  printf '%s\n' 'oprofile-ng timeline 1' '1700000000 1 host apps TIMER.0.0 100' \
+    '1700000001 1 host apps TIMER.0.0 25' >"$SESSION/meta/timeline"
+  opreport --format=html -o page.html
+  in_browser page.html behaviour.js
+}
+
+@test "the page draws only what can be seen of 100,000 stacks" {
+  add "$APP" "$APP" "$(offset "$APP" leaf) 100000"
+  at_rate 1000
+  # A binary tree of calls between main and leaf.
+  awk -v series="{root}$APP/{dep}/{root}$APP/$EVENT" -v image="{root}$APP" \
+    -v keys="$(printf '%x ' "$(offset "$APP" main 9)" "$(offset "$APP" leaf 9)" "$(offset "$APP" leaf)")" 'BEGIN {
+      split(keys, key, " "); print "oprofile-ng stacks 1\ni " image "\ns " series
+      for (n = 1; n <= 200000; ++n) print "f " int((n - 1) / 2) " 1 " key[1 + n % 2]
+      for (n = 1; n <= 100000; ++n) print "f " 100000 + n " 1 " key[3] "\nc 1 " 200000 + n " 1" }' >"$SESSION/meta/stacks"
+  opreport --format=html -o page.html
+  run -0 in_browser page.html large.js
+  echo "# $output" >&3
+}
