@@ -1,5 +1,5 @@
 # Unit tests mirror the source folders. Tests of whole programs are run by scripts/test.
-EXTRA_DIST += tests/system tests/lab tests/workloads
+EXTRA_DIST += tests/hardware tests/system tests/lab tests/workloads
 
 if HAVE_GTEST
 check_LIBRARIES += tests/libsupport.a

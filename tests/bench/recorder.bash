@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# The recorder, beside perf.
+
+# Keeps two CPUs busy for that many seconds.
+two_busy_cpus() {
+  ./split "$1" >/dev/null &
+  ./split "$1" >/dev/null
+  wait $!
+}
+
+bench_recorder() {
+  local seconds=30 cpu memory early theirs samples
+  start --timer-hz=10000
+  two_busy_cpus $((seconds / 2))
+  opcontrol --dump
+  early=$(bytes_in "$OPROFILE_ROOT/var/lib/oprofile")
+  two_busy_cpus $((seconds / 2))
+  opcontrol --stop >/dev/null
+  cpu=$(awk '{ print $1 / 1e9 }' "$(daemon_file schedstat)") memory=$(daemon_megabytes VmHWM)
+  opcontrol --shutdown >/dev/null
+
+  two_busy_cpus "$seconds" &
+  read -ra theirs < <(measure 1 perf record --no-buildid-cache -a -e cpu-clock -F 10000 -o perf.data sleep "$seconds")
+  wait
+  samples=$(ledger_sum .stored.samples)
+  row "record 10 kHz for $seconds s: CPU seconds" "$cpu" "${theirs[1]}"
+  row "the same: MB of memory" "$memory" "${theirs[2]}"
+  row "the same: bytes on disk" "$(bytes_in "$OPROFILE_ROOT/var/lib/oprofile")" "$(bytes_in perf.data)"
+  row "the same: bytes on disk, at the end and halfway" "$(bytes_in "$OPROFILE_ROOT/var/lib/oprofile")" "$early"
+  row "the same: samples lost, of $samples" "$(ledger_sum '.lost[].samples')"
+  rows "report on it, -l" "$(measure 5 opreport -l)" "$(measure 5 perf report --stdio -i perf.data)"
+}
+
+# Times are taken in turns, as the machine's own speed drifts by more than the difference.
+bench_slowdown() {
+  local work=(perl -e 'for (1 .. 20_000_000) {}') name
+  for _ in 1 2 3 4 5 6 7; do
+    ./measure figures "${work[@]}" && cat figures >>alone
+    start --no-vmlinux
+    ./measure figures "${work[@]}" && cat figures >>ours
+    opcontrol --shutdown >/dev/null
+    perf record -q -B -N --no-bpf-event -a -e cpu-clock -F 1000 -o perf.data ./measure figures "${work[@]}"
+    cat figures >>theirs
+  done
+  local -A median
+  for name in alone ours theirs; do median[$name]=$(sort -n "$name" | awk 'NR == 4 { print $1 }'); done
+  row "a program at 1 kHz: seconds" "${median[ours]}" "${median[theirs]}"
+  row "the same, beside no profiler" "${median[ours]}" "${median[alone]}"
+}
+
+bench_start() {
+  rm -rf "$OPROFILE_ROOT"
+  row "start and shut down: seconds" \
+    "$(measure 7 sh -c 'opcontrol --start --no-vmlinux && opcontrol --shutdown' | cut -d' ' -f1)" \
+    "$(measure 3 perf record --no-buildid-cache -a -o perf.data true | cut -d' ' -f1)"
+}
+
+bench_stacks() {
+  seq 1500000 | shuf --random-source=<(yes) >lines
+  local name work
+  for name in sort python3; do
+    work=(sort --parallel=1 -o sorted lines)
+    [[ $name == sort ]] || work=(/usr/bin/python3 -c 'import json
+for n in range(3000): json.loads(json.dumps([{str(i): i} for i in range(1000)]))')
+    operf -g -e TIMER -d stacks "${work[@]}" 2>/dev/null
+    perf record -q --no-buildid-cache --call-graph dwarf -e cpu-clock -F 1000 -o perf.data "${work[@]}"
+    row "whole stacks of $name: bytes on disk" "$(bytes_in stacks/samples/current)" "$(bytes_in perf.data)"
+    row "the same: percent that reach main's caller" \
+      "$(opreport --session-dir=stacks --format=folded 2>/dev/null |
+        awk '{ all += $NF } /;__libc_start_main/ { n += $NF } END { print 100 * n / all }')" \
+      "$(perf script -i perf.data --no-inline -F comm,ip,sym 2>/dev/null |
+        awk -v RS= '{ ++all } /__libc_start_main/ { ++n } END { print 100 * n / all }')"
+  done
+}
+
+bench_replay() {
+  row "replay into one file: millions a second" "$(bench-replay one 100000000 1 10000 2 0)"
+  row "replay across 5,000 files: millions a second" "$(bench-replay many 50000000 5000 50 2 0)"
+  rm -rf one many
+}
