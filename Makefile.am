@@ -34,10 +34,14 @@ include opcontrol/ophelp.mk
 include oprofiled/local.mk
 include oprofiled/guest/local.mk
 include oprofiled/operf.mk
+include docs/local.mk
+include packaging/local.mk
 include tests/local.mk
 include tests/oprofiled/guest/local.mk
 include tests/events.mk
 include tests/opreport/local.mk
+include tests/fuzz/local.mk
+include tests/bench/local.mk
 
 # Marks bin/ as a build tree: see libop/base/installation.h.
 noinst_DATA += bin/source-tree
@@ -45,7 +49,11 @@ CLEANFILES += bin/source-tree
 bin/source-tree:
 	$(AM_V_GEN)$(MKDIR_P) bin && rm -f $@ && $(LN_S) '$(abs_top_srcdir)' $@
 
-.PHONY: test-programs print-compile-flags
-test-programs: all $(check_PROGRAMS)
+.PHONY: test-programs print-compile-flags print-libraries
+# In turn, as `all` runs a make of its own, which would build the same objects at the same time.
+test-programs: all
+	@$(MAKE) $(AM_MAKEFLAGS) -s $(check_PROGRAMS)
 print-compile-flags:
 	@printf '%s\n' -std=gnu++20 $(DEFS) -I$(abs_top_builddir) -I$(abs_top_srcdir) $(AM_CPPFLAGS)
+print-libraries:
+	@echo $(BASE_LIBS) $(PFM_LIBS) $(REPORT_LIBS) $(GTEST_LIBS) $(LIBS)

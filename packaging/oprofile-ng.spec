@@ -1,0 +1,90 @@
+%ifarch x86_64
+%bcond_without xen
+%else
+%bcond_with xen
+%endif
+
+Name:           oprofile-ng
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Whole-machine profiler that stands in for legacy OProfile
+# The report tools link libbfd.
+License:        GPL-2.0-or-later AND GPL-3.0-or-later
+Source0:        %{name}-%{version}.tar.xz
+
+BuildRequires:  binutils-devel
+BuildRequires:  binutils-static
+BuildRequires:  boost-devel
+BuildRequires:  gcc-c++
+BuildRequires:  libpfm-devel
+BuildRequires:  make
+BuildRequires:  pkgconfig(fmt)
+BuildRequires:  pkgconfig(gmock)
+BuildRequires:  pkgconfig(gtest_main)
+BuildRequires:  pkgconfig(libdebuginfod)
+BuildRequires:  pkgconfig(libdw)
+BuildRequires:  pkgconfig(libelf)
+BuildRequires:  pkgconfig(liblzma)
+BuildRequires:  pkgconfig(libzstd)
+BuildRequires:  pkgconfig(nlohmann_json)
+BuildRequires:  pkgconfig(popt)
+BuildRequires:  pkgconfig(zlib)
+BuildRequires:  protozero-devel
+BuildRequires:  systemd-rpm-macros
+%if %{with xen}
+BuildRequires:  pkgconfig(libbpf)
+BuildRequires:  pkgconfig(xencontrol)
+%endif
+Recommends:     binutils
+Provides:       oprofile = 0.9.9
+Conflicts:      oprofile
+
+%description
+Samples programs, the kernel and KVM guests on a stock kernel, and writes
+OProfile's own sample files. It has opcontrol, opreport, opannotate, operf,
+ocount and their siblings, so that old scripts and old sessions keep working.
+
+%if %{with xen}
+%package xen
+Summary:        Xen plug-ins for oprofile-ng
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description xen
+Lets oprofile-ng profile the Xen hypervisor and its guests from dom0, and lets
+a guest be an active domain. It is built for one release of Xen.
+%endif
+
+%prep
+%autosetup
+
+%build
+%configure --with-static-bfd --with-lzma --with-zstd --with-debuginfod --with-libpfm --with-gtest \
+    --with%{!?with_xen:out}-xen --with%{!?with_xen:out}-libbpf \
+    --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_prefix}/lib/systemd/system
+%make_build
+
+%install
+%make_install
+
+%check
+%make_build check
+
+%preun
+%{?systemd_preun:%systemd_preun oprofile.service}
+
+%files
+%license COPYING
+%doc %{_docdir}/%{name}
+%{_bindir}/o*
+%dir %{_libdir}/oprofile
+%{_libdir}/oprofile/op-guest-reader
+%{_libexecdir}/oprofile
+%{_datadir}/oprofile
+%{_datadir}/bash-completion/completions/o*
+%{_mandir}/man1/o*.1*
+%{_prefix}/lib/systemd/system/oprofile.service
+
+%if %{with xen}
+%files xen
+%{_libdir}/oprofile/*.so
+%endif
