@@ -8,7 +8,8 @@ _oprofile_options() {
 # By the name that its siblings have, as they may be installed with a prefix.
 _oprofile_events() {
   "${1/%@(opcontrol|operf|ocount)/ophelp}" 2>/dev/null | sed -nE 's/^([A-Za-z][A-Za-z0-9_.-]*): .*/\1/p'
-  printf '%s\n' cycles instructions l3-hits l3-misses
+  printf '%s\n' cycles instructions l3-hits l3-misses TIMER {cpu,task}-clock {page,minor,major}-faults \
+    context-switches cpu-migrations
 }
 
 # Xen's guests, and QEMU's by their -name.
@@ -41,7 +42,8 @@ _oprofile() {
   # Names are compared and never expanded: a guest may be called anything.
   while read -r candidate; do
     [[ $listed$candidate != "$word"* ]] || COMPREPLY+=("$listed$(printf %q "$candidate")")
-  done < <(if [[ $word == -* ]]; then _oprofile_options "$1"; else _oprofile_values "$1" "$option"; fi)
+  done < <(if [[ $word == -* ]]; then _oprofile_options "$1"; else _oprofile_values "$1" "$option"; fi |
+    awk '!seen[$0]++')
   [[ ${COMPREPLY[0]:-} != *= ]] || compopt -o nospace 2>/dev/null
   return 0
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/session/side_file.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fmt/core.h>
@@ -33,6 +34,12 @@ void CheckShape(std::string_view text, const std::function<Error(const std::stri
   }
 }
 
+// Ours are all whole. The library would convert any other, even one that is out of range.
+bool HasFraction(const nlohmann::json& value) {
+  return value.is_structured() ? std::any_of(value.begin(), value.end(), HasFraction)
+                               : value.is_number_float();
+}
+
 }  // namespace
 
 std::optional<std::string> ReadJsonText(const fs::path& path) {
@@ -53,6 +60,7 @@ void ParseSideFile(std::string_view text, const fs::path& path,
   try {
     CheckShape(text, damaged);
     const nlohmann::json document = nlohmann::json::parse(text);
+    if (HasFraction(document)) throw damaged("a number is out of range, or not whole");
     if (const int version = document.at("version"); version != kVersion) {
       throw Error(fmt::format("{} has version {}, not {}", path.string(), version, kVersion),
                   "upgrade oprofile-ng");

@@ -118,6 +118,29 @@ TEST_F(Replay, FilesAThreadThatHasLostItsNumberUnderItsProcess) {
                                     Key(EndsWith("/TIMER.0.0.5000000.5000000.all"))));
 }
 
+TEST_F(Replay, KeepsWhatASourceGaveBeforeItFailed) {
+  Record([](SampleSink& sink) {
+    InGuest("uuid", 7)(sink);
+    throw Error("the source breaks off");
+  });
+  EXPECT_THAT(Counts(),
+              ElementsAre(Pair(FileOf("{kern}/domain3-apps"), ElementsAre(Pair(0x10, 7)))));
+  EXPECT_THAT(ReadFile(session_.ledger()), HasSubstr("source-failed"));
+}
+
+TEST_F(Replay, FollowsAPageThatIsMappedAnewWithinOneDrain) {
+  Record([](SampleSink& sink) {
+    for (const char* const file : {"/gone/a", "/gone/b"}) {
+      sink.OnMapping(kPid, {0x1000, 0x2000, 0x5000, file, "aa"});
+      for (const std::uint64_t address : {0x1008U, 0x1010U, 0x1010U})
+        sink.OnSample({.address = address, .pid = kPid});
+    }
+  });
+  const auto counts = ElementsAre(Pair(0x5008, 1), Pair(0x5010, 2));
+  EXPECT_THAT(Counts(), ElementsAre(Pair(FileOf("{root}/gone/a"), counts),
+                                    Pair(FileOf("{root}/gone/b"), counts)));
+}
+
 TEST_F(Replay, NeverWrapsACount) {
   for (int run = 0; run < 3; ++run) Record(InGuest("a", 0xf0000000));
   EXPECT_EQ(Counts()[FileOf("{kern}/domain3-apps")][0x10], 0x2d0000000u);

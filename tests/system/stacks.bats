@@ -42,6 +42,20 @@ for n in range(400): json.loads(json.dumps([{str(i): i} for i in range(1000)]))'
   between "$(jq '.accounts[0] | 100 * .whole_stacks / .stored.samples' oprofile_data/samples/current/meta/ledger.json)" 97 100
 }
 
+@test "operf keeps only the kernel's symbols that it needs, also when it adds to a session" {
+  local snapshot=oprofile_data/samples/current/meta/symbols/vmlinux trimmed
+  operf -g -e TIMER "$WORKLOADS/frames" shallow
+  operf -g -e TIMER --append dd if=/dev/zero of=/dev/null bs=1 count=300000
+  between "$(stat -c %s "$snapshot")" 1000 100000
+  trimmed=$(opreport --format=folded)
+  opcontrol --start --event=TIMER
+  dd if=/dev/zero of=/dev/null bs=1 count=100000
+  opcontrol --shutdown
+  between "$(stat -c %s "$CURRENT/meta/symbols/vmlinux")" 256000 1000000000
+  cp "$CURRENT/meta/symbols/vmlinux" "$snapshot"
+  equals "$(opreport --format=folded)" "$trimmed"
+}
+
 @test "a stack beyond the copy is counted as cut short, and frame pointers carry it on" {
   operf -g -e TIMER "$WORKLOADS/frames" deep
   between "$(share ';main;.*at_bottom')" 0 0

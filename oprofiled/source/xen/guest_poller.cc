@@ -25,7 +25,12 @@ GuestPoller::GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, nano
       guest_(std::move(guest)),
       event_(event),
       period_(period),
-      inspector_(MemoryOf(xen, {.id = guest_.id}, guest_).read, callgraph_depth) {}
+      inspector_(
+          [this](std::uint64_t frame, GuestPage& page) {
+            ++history_.cost.pages;
+            return xen_.ReadFrame(guest_.id, frame, page) == 0;
+          },
+          callgraph_depth) {}
 
 void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
                        std::vector<GuestFinding>& findings) {
@@ -65,11 +70,15 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
   const auto weight = static_cast<std::uint32_t>(vcpus_[vcpu].owed / period_);
   vcpus_[vcpu].owed %= period_;
   Hypervisor::Registers registers;
+  const Clock::time_point asked = Clock::now();
   if (const int cause = xen_.ReadRegisters(state_, vcpu, registers); cause != 0) {
     history_.last_failure = cause;
     findings.emplace_back(Loss{"registers-unreadable", {1, weight}, guest_.id});
     return;
   }
+  const nanoseconds reading = Clock::now() - asked;
+  history_.cost.reading_registers += reading;
+  history_.cost.longest_reading = std::max(history_.cost.longest_reading, reading);
   ++history_.observations;
   Inspector::Activity activity =
       inspector_.Inspect({ContextOf(state_, registers),

@@ -39,6 +39,13 @@ class GuestPoller {
  public:
   using Clock = std::chrono::steady_clock;
 
+  // What its observations have cost.
+  struct Cost {
+    std::chrono::nanoseconds reading_registers{};  // Xen holds the vCPU for part of this
+    std::chrono::nanoseconds longest_reading{};
+    std::uint64_t pages = 0;  // each is mapped and unmapped
+  };
+
   GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, std::chrono::nanoseconds period,
               std::size_t callgraph_depth = 0);
 
@@ -53,6 +60,7 @@ class GuestPoller {
 
   const Guest& guest() const { return guest_; }
   std::uint64_t observations() const { return history_.observations; }
+  const Cost& cost() const { return history_.cost; }
   // Why it has given no sample, if it has not.
   std::optional<std::string> ReasonForSilence() const;
 
@@ -66,6 +74,7 @@ class GuestPoller {
     std::uint64_t observations = 0;
     std::chrono::nanoseconds unobserved{};
     int last_failure = 0;
+    Cost cost;
   };
 
   // Adds to what the vCPU is owed. Returns its state if it has run and is not blocked.

@@ -165,7 +165,7 @@ void PollSource::TakeKernelNews(std::vector<GuestFinding>& findings) {
 PollSource::GuestSummary PollSource::Summarise(const GuestPoller& poller) {
   const Guest& guest = poller.guest();
   return {fmt::format("domain {} ({})", guest.id, guest.name), poller.observations(),
-          poller.ReasonForSilence()};
+          poller.ReasonForSilence(), poller.cost()};
 }
 
 void PollSource::Publish(std::vector<GuestFinding>& findings) {
@@ -218,8 +218,20 @@ std::vector<std::string> PollSource::Status() const {
       fmt::format("Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of one CPU (budget {}%)",
                   shared_.rounds_per_second, config_.rates.domain_hz, shared_.busy_share * 100,
                   config_.rates.domain_budget)};
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  double observations = 0, pages = 0;
+  Microseconds reading{}, longest{};
   for (const GuestSummary& guest : shared_.guests) {
     lines.push_back(fmt::format("Passive {}: {} observations", guest.title, guest.observations));
+    observations += static_cast<double>(guest.observations);
+    pages += static_cast<double>(guest.cost.pages);
+    reading += guest.cost.reading_registers;
+    longest = std::max<Microseconds>(longest, guest.cost.longest_reading);
+  }
+  if (observations != 0) {
+    lines.push_back(fmt::format(
+        "Each reads {:.1f} pages, and holds a vCPU for under {:.0f} us (at worst {:.0f})",
+        pages / observations, reading.count() / observations, longest.count()));
   }
   return lines;
 }

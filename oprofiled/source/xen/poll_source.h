@@ -53,6 +53,7 @@ class PollSource final : public SampleSource {
     std::string title;
     std::uint64_t observations = 0;
     std::optional<std::string> silence;
+    GuestPoller::Cost cost;
   };
   // All that both threads use.
   struct Shared {

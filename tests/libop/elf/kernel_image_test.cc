@@ -25,6 +25,19 @@ TEST(SymbolList, KeepsCodeAndSortsOutModules) {
   EXPECT_THAT(list.modules.at("ext4"), ElementsAre(CodeSymbol{0xffffffffc0000000, 0, "probe"}));
 }
 
+TEST(RunningKernel, IsWhatTheWholeListGives) {
+  const testing::ScratchDir dir;
+  const std::string code =
+      "ffffffff9a000000 T startup\nffffffff9a000000 T _stext\nffffffff9a000040 t idle\n";
+  for (const std::string& list :
+       {"0 A percpu\n" + code + "ffffffff9a000080 T _etext\nffffffff9b000000 t init\n", code}) {
+    const KernelImage whole = KernelImageOf(ParseSymbolList(list).kernel);
+    const RunningKernel running = ReadRunningKernel(dir.Write("kallsyms", list));
+    EXPECT_EQ(running.text, whole.text);
+    EXPECT_EQ(running.snapshot.Contents(), whole.TakeSnapshot().Contents());
+  }
+}
+
 TEST(KernelImage, NamesTheCauseWhenAFileIsOfNoUse) {
   const testing::ScratchDir dir;
   const auto error_for = [&](std::string_view contents) {

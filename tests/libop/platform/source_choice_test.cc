@@ -32,6 +32,24 @@ TEST(ChooseSources, UsesTheCountersWhereThereAreAny) {
   EXPECT_THAT(plan.notices, IsEmpty());
 }
 
+#ifdef __x86_64__
+TEST(ChooseSources, CopiesStacksUnlessThatCostsTooMuchOrXenSamples) {
+  const auto unwinding = [](std::uint32_t count, Unwinding asked, XenTrial xen = {}) {
+    Event cycles = Cycles();
+    cycles.count = count;
+    const Machine machine{
+        .has_pmu = true, .is_dom0 = xen.counters != XenCounters::kNone, .cpu_mhz = 3000};
+    return ChooseSources(machine, {.events = {cycles}, .xen = std::move(xen), .unwinding = asked})
+        .unwinding;
+  };
+  EXPECT_EQ(unwinding(1000000, Unwinding::kAuto), Unwinding::kAuto);
+  EXPECT_EQ(unwinding(100000, Unwinding::kAuto), Unwinding::kFramePointers);
+  EXPECT_EQ(unwinding(100000, Unwinding::kEhFrame), Unwinding::kEhFrame);
+  EXPECT_EQ(unwinding(1000000, Unwinding::kAuto, kXenoprofDelivers), Unwinding::kFramePointers);
+  EXPECT_THROW(unwinding(1000000, Unwinding::kEhFrame, kXenoprofDelivers), Error);
+}
+#endif
+
 TEST(ChooseSources, LetsTheTimerStandInForCyclesAndNothingElse) {
   const SourcePlan plan = ChooseSources({}, {{Cycles()}});
   ASSERT_EQ(plan.events.size(), 1u);

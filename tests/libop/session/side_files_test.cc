@@ -36,6 +36,16 @@ TEST(Manifest, MayBeAbsentButNotDamaged) {
               HasSubstr("is damaged"));
 }
 
+TEST(Manifest, RefusesANumberThatNoIntegerHoldsAndQuotesNothing) {
+  for (const char* const text :
+       {R"({"version": 1e99})", R"({"version": 1, "timer_hz": 99999999999999999999})"}) {
+    EXPECT_THAT(testing::ErrorOf([&] { ParseManifest(text, "m"); }),
+                ::testing::HasSubstr("out of range"));
+  }
+  EXPECT_THAT(testing::ErrorOf([] { ParseManifest("\"secret", "m"); }),
+              ::testing::Not(::testing::HasSubstr("secret")));
+}
+
 TEST(Ledger, SurvivesARoundTrip) {
   const testing::ScratchDir dir;
   const Ledger ledger{{{"poll", "domain3", {5, 50}, {4, 40}, {}, {{"queue-full", {1, 10}}}}}};

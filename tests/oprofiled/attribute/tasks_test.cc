@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <gmock/gmock.h>
@@ -81,6 +82,20 @@ TEST_F(Tasks, HaveTheCommandOfTheMoment) {
   Write();
   EXPECT_THAT(TasksIn(session_.host_tasks()),
               ElementsAre("host -1 > 8", "host 6 sh> 1", "host 6 sort> 18", "host 9 kswapd0> 4"));
+}
+
+TEST_F(Tasks, OfGuestsAreNotAppendedToAFileThatOthersCanRead) {
+  const Directory meta = Directory::Open(dir_.path(), Directory::Missing::kFail);
+  TaskJournal journal(meta, "tasks", TaskJournal::Readers::kOperators, ignore_);
+  journal.Add({.domain = "domain3", .command = "first", .event = "TIMER.0.0"}, 1);
+  journal.Write();
+  meta.ReplaceFile("tasks", kTasksHeading, 0644);
+  const UniqueFd spy = meta.OpenFile("tasks", O_RDONLY);
+  journal.Add({.domain = "domain3", .command = "payroll", .event = "TIMER.0.0"}, 1);
+  EXPECT_THROW(journal.Write(), Error);
+  journal.Write();
+  EXPECT_EQ(ReadAll(spy.get(), "tasks"), kTasksHeading);
+  EXPECT_THAT(TasksIn(dir_.path() / "tasks"), ElementsAre("domain3 -1 payroll> 1"));
 }
 
 TEST_F(Tasks, OfGuestsAreKeptFromOtherUsers) {
