@@ -25,6 +25,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/render/tables.cc opreport/render/tables.h \
 	opreport/render/text.cc opreport/render/text.h \
 	opreport/render/xml.cc opreport/render/xml.h \
+	opreport/render/xml_preamble.cc opreport/render/xml_preamble.h \
 	opreport/render/xml_writer.cc opreport/render/xml_writer.h \
 	opreport/select/baseline.cc opreport/select/baseline.h \
 	opreport/select/confined.cc opreport/select/confined.h \

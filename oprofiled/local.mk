@@ -16,6 +16,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/plan.cc oprofiled/plan.h \
 	oprofiled/recorder.cc oprofiled/recorder.h \
 	oprofiled/recording.cc oprofiled/recording.h \
+	oprofiled/source/guest_title.h \
 	oprofiled/source/perf/cgroup.cc oprofiled/source/perf/cgroup.h \
 	oprofiled/source/perf/channel.cc oprofiled/source/perf/channel.h \
 	oprofiled/source/perf/counters.cc oprofiled/source/perf/counters.h \

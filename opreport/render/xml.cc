@@ -7,8 +7,8 @@
 #include <tuple>
 
 #include "libop/base/text.h"
-#include "opreport/render/heading.h"
 #include "opreport/render/text.h"
+#include "opreport/render/xml_preamble.h"
 
 namespace op::report {
 namespace {
@@ -17,7 +17,6 @@ using Attributes = XmlWriter::Attributes;
 using std::to_string;
 
 constexpr std::string_view kWide = "  ";
-constexpr std::string_view kNextLine = "\n ";
 
 // A row of either kind of profile.
 struct Entry {
@@ -53,94 +52,6 @@ std::vector<std::span<const Item>> Runs(std::span<const Item> items, Key key) {
 std::string_view ImageOf(const Entry& entry) { return entry.function->image->name; }
 std::string_view ApplicationOf(const Entry& entry) { return entry.function->application->name; }
 
-// The start of the document: the machine, the events, and the classes that counts refer to.
-class Preamble {
- public:
-  explicit Preamble(const Columns& columns) : columns_(columns) {
-    for (const Column& column : columns.all()) {
-      if (EventIndex(column) == events_.size()) events_.push_back(&column);
-      last_cpu_ = std::max(last_cpu_, column.cpu.value_or(0));
-      has_masks_ = has_masks_ || (column.unit_mask != 0 && !columns.merge().unit_mask);
-    }
-  }
-
-  // Returns the class of each column, or empty names if one class would hold them all.
-  Words Write(const XmlOptions& options, XmlWriter& xml) const {
-    xml.Raw("<?xml version=\"1.0\" ?>\n");
-    WriteProfile(options, xml);
-    xml.Empty("options", options.request);
-    WriteSetup(xml);
-    if (last_cpu_ == 0 && events_.size() == 1 && !has_masks_) return Words(columns_.size());
-    return WriteClasses(xml);
-  }
-
- private:
-  std::size_t EventIndex(const Column& column) const {
-    const auto found = std::ranges::find_if(events_, [&](const Column* known) {
-      return known->event == column.event && known->count == column.count;
-    });
-    return static_cast<std::size_t>(found - events_.begin());
-  }
-
-  void WriteProfile(const XmlOptions& options, XmlWriter& xml) const {
-    const CpuIdentity cpu = CpuOf(columns_.all().front());
-    const std::size_t slash = cpu.type.find('/');
-    Attributes attributes = {{"schemaversion", columns_.selection().is_from_1x() ? "3.1" : "3.0"},
-                             {"cputype", cpu.type.substr(0, slash)}};
-    if (slash != std::string::npos) {
-      attributes.push_back({"processor", cpu.type.substr(slash + 1), kNextLine});
-    }
-    if (last_cpu_ != 0) {
-      attributes.push_back({"separatedcpus", to_string(std::uint64_t{last_cpu_} + 1), kNextLine});
-    }
-    attributes.push_back({"mhz", fmt::format("{:.2f}", cpu.mhz), kNextLine});
-    attributes.push_back({"title", options.title, kNextLine});
-    xml.Open("profile", attributes);
-  }
-
-  void WriteSetup(XmlWriter& xml) const {
-    xml.Open("setup");
-    for (const Column* event : events_) {
-      if (IsTimer(*event)) {
-        xml.Empty("timersetup", {{"rtcinterrupts", to_string(event->count)}});
-        continue;
-      }
-      xml.Empty("eventsetup", {{"id", to_string(EventIndex(*event))},
-                               {"eventname", event->event},
-                               {"unitmask", to_string(event->unit_mask)},
-                               {"setupcount", to_string(event->count)}});
-    }
-    xml.Close("setup");
-    xml.Raw("\n");
-  }
-
-  Words WriteClasses(XmlWriter& xml) const {
-    Words names;
-    std::map<std::tuple<std::optional<std::uint32_t>, std::size_t, std::uint32_t>, std::string>
-        seen;
-    xml.Open("classes");
-    for (const Column& column : columns_.all()) {
-      const auto [entry, is_new] = seen.emplace(
-          std::tuple(column.cpu, EventIndex(column), has_masks_ ? column.unit_mask : 0),
-          "c" + to_string(seen.size()));
-      names.push_back(entry->second);
-      if (!is_new) continue;
-      Attributes attributes = {{"name", entry->second}};
-      if (last_cpu_ != 0) attributes.push_back({"cpu", NumberOrAll(column.cpu)});
-      if (events_.size() > 1) attributes.push_back({"event", to_string(EventIndex(column))});
-      if (has_masks_) attributes.push_back({"mask", to_string(column.unit_mask)});
-      xml.Empty("class", attributes);
-    }
-    xml.Close("classes");
-    return names;
-  }
-
-  const Columns& columns_;
-  std::vector<const Column*> events_;
-  std::uint32_t last_cpu_ = 0;
-  bool has_masks_ = false;
-};
-
 // The tree of counts, and after it the tables that its symbols refer to by number.
 class Document {
  public:
@@ -148,7 +59,7 @@ class Document {
       : columns_(columns), options_(options), address_width_(address_width), xml_(out) {}
 
   void Write(Entries entries, Symbolizer& symbolizer) {
-    classes_ = Preamble(columns_).Write(options_, xml_);
+    classes_ = WriteXmlPreamble(columns_, options_, xml_);
     // Merged threads keep the shape of separated ones, with empty ids.
     if (columns_.all().front().tid || columns_.merge().tid) {
       const auto tgid = [](const Column& column) { return column.tgid; };

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
+#include "oprofiled/source/guest_title.h"
 
 namespace op {
 namespace {
@@ -188,8 +189,7 @@ void GuestMap::SetKernel(Entry& guest, GuestKernelPtr kernel) {
     return;
   }
   UseGivenImage(guest);
-  const std::string title =
-      fmt::format("Passive domain {} ({})", guest.domain->id, Printable(guest.domain->name));
+  const std::string title = PassiveTitle(guest.domain->id, guest.domain->name);
   std::vector<std::string> notes;
   if (kernel->symbols && !(guest.given && IsSameKernel(guest.given->code, *kernel->symbols))) {
     if (!UseOwnSymbols(guest, *kernel)) {

@@ -124,7 +124,7 @@ kill_at_each_step() {
   whole_or_gone() {
     [[ $(all_samples) == 0 ]] || check_ledger
     opcontrol --reset
-    equals "$(ls -A "$SESSION_DIR/samples" "$CURRENT" | grep -cE 'resetting|meta|\{')" 0
+    equals "$(find "$SESSION_DIR/samples" -mindepth 1 ! -name oprofiled.log)" "$CURRENT"
   }
   kill_at_each_step restore whole_or_gone --reset
   in_one_place() { equals $(($(all_samples) + $(samples . session:kept))) "$whole"; }

@@ -9,11 +9,11 @@ setup() {
   opcontrol --no-vmlinux --event=TIMER
 }
 teardown() {
-  [[ ! -S terminal ]] || terminal kill-server || true
+  [[ ! -S socket ]] || terminal kill-server || true
   tear_down_recorder
 }
 
-terminal() { tmux -S terminal -f /dev/null "$@" 3>&-; }
+terminal() { tmux -S socket -f /dev/null "$@" 3>&-; }
 shows() { terminal capture-pane -p | grep -qE "$1"; }
 no_longer_shows() { shows 'the last 1 s' && ! shows "$1"; }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
+#include "oprofiled/source/guest_title.h"
 #include "oprofiled/source/kvm/vmm_memory.h"
 #include "oprofiled/source/perf/perf_source.h"
 
@@ -15,10 +16,6 @@ constexpr std::chrono::milliseconds kCheckInterval(500);
 constexpr double kPeriodsOfTrial = 200;
 // Their time is known only in ticks, of which a few prove nothing.
 constexpr double kSignificantSeconds = 0.2;
-
-std::string TitleOf(const Guest& guest) {
-  return fmt::format("Passive domain {} ({})", guest.id, Printable(guest.name));
-}
 
 // Both of KVM's modules can be built in, so their presence says nothing.
 bool HasIntelVirtualization() {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "oprofiled/source/guest_title.h"
 #include "oprofiled/source/xen/guest_memory.h"
 
 namespace op {
@@ -12,9 +13,7 @@ constexpr std::chrono::milliseconds kCheckInterval(250);
 
 }  // namespace
 
-std::string PassiveGuests::Passive::Title() const {
-  return fmt::format("Passive domain {} ({})", guest.id, guest.name);
-}
+std::string PassiveGuests::Passive::Title() const { return PassiveTitle(guest.id, guest.name); }
 
 std::uint64_t PassiveGuests::Passive::TotalSamples() const {
   std::uint64_t total = 0;
