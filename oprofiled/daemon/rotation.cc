@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/daemon/rotation.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <fmt/core.h>
 
-#include "libop/base/text.h"
 #include "oprofiled/store/snapshot_trim.h"
 
 namespace op {
 namespace {
 
-// Holds the time of saving. A session without it is somebody's own, and is never deleted.
+// An empty file, which fits on a full disk, and whose time is that of the saving. A session without
+// it is somebody's own, and is never deleted.
 constexpr const char* kRotatedMark = "rotated";
 
 // In UTC, which has no hour twice, and without colons, which scp and tar take for a host's name.
@@ -26,14 +29,53 @@ bool IsNameOfATime(const std::string& name) {
          SessionNameAt(::timegm(&fields)) == name;
 }
 
-Directory MetaOf(const Directory& sessions, const std::string& name) {
-  return sessions.Subdirectory(SessionPaths{name}.meta().string(), Directory::Missing::kFail);
+bool DeleteIfSavedBefore(const Directory& sessions, const std::string& name, std::time_t time) {
+  const fs::path mark = SessionPaths{name}.meta() / kRotatedMark;
+  struct stat status {};
+  if (!IsNameOfATime(name) ||
+      ::fstatat(sessions.fd(), mark.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      status.st_mtime >= time) {
+    return false;
+  }
+  // What is half deleted must not have a session's name.
+  const std::string trash = ".expired";
+  sessions.Remove(trash);
+  sessions.Move(name, sessions, trash);
+  sessions.Remove(trash);
+  return true;
+}
+
+std::vector<std::string> Tidy(const Directory& sessions, const std::vector<std::string>& names,
+                              const std::string& just_saved, std::time_t keep_from) {
+  std::vector<std::string> lines;
+  for (const std::string& name : names) {
+    try {
+      if (name == just_saved) {
+        TrimSnapshots(sessions.Subdirectory(name, Directory::Missing::kFail));
+      } else if (keep_from != 0 && DeleteIfSavedBefore(sessions, name, keep_from)) {
+        lines.push_back(fmt::format("Deleted session:{}, which is older than --keep.", name));
+      }
+    } catch (const Error& error) {
+      lines.push_back(fmt::format("Cannot tidy session:{}: {}", name, error.Describe()));
+    }
+  }
+  return lines;
 }
 
 }  // namespace
 
+Rotation::~Rotation() { CollectTidying(); }
+
+void Rotation::CollectTidying() {
+  if (!tidying_.valid()) return;
+  for (const std::string& line : tidying_.get()) notify_(line);
+}
+
 void Rotation::Step(Recorder& recorder, std::time_t now) {
   if (retention_.rotate == 0) return;
+  if (tidying_.valid() && tidying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return;
+  CollectTidying();
   const std::time_t number = now / retention_.rotate;
   if (std::exchange(period_number_, number) == number) return;
   if (began_ == 0) {
@@ -41,40 +83,32 @@ void Rotation::Step(Recorder& recorder, std::time_t now) {
     return;
   }
   try {
-    // First, as that may be what frees a full disk.
-    const Directory sessions =
+    Directory sessions =
         recorder.store().session_dir().Subdirectory("samples", Directory::Missing::kCreate);
-    if (retention_.keep != 0) DeleteOldSessions(sessions, now);
-    // A clock that was set back can bring a name round again.
-    while (sessions.Has(SessionNameAt(began_))) ++began_;
-    const std::string name = SessionNameAt(began_);
-    const bool is_saved = recorder.Save(name);
-    began_ = now;
-    if (is_saved && sessions.Has(SessionPaths{name}.meta().string())) {
-      MetaOf(sessions, name).ReplaceFile(kRotatedMark, fmt::format("{}\n", now));
-      TrimSnapshots(sessions.Subdirectory(name, Directory::Missing::kFail));
-    }
+    std::string saved = Save(recorder, sessions, now);
+    std::vector<std::string> names = sessions.List();
+    tidying_ = std::async(std::launch::async, Tidy, std::move(sessions), std::move(names),
+                          std::move(saved), retention_.keep != 0 ? now - retention_.keep : 0);
   } catch (const Error& error) {
     notify_("Cannot rotate the session: " + error.Describe());
   }
 }
 
-void Rotation::DeleteOldSessions(const Directory& sessions, std::time_t now) const {
-  constexpr std::size_t kMaxMarkSize = 64;
-  // What is half deleted must not look like a session.
-  const std::string trash = ".expired";
-  for (const std::string& name : sessions.List()) {
-    try {
-      if (!IsNameOfATime(name) || !sessions.Has(SessionPaths{name}.meta().string())) continue;
-      const std::string mark = MetaOf(sessions, name).Read(kRotatedMark, kMaxMarkSize).value_or("");
-      if (ParseNumber<std::time_t>(Trim(mark)).value_or(now) >= now - retention_.keep) continue;
-      sessions.Remove(trash);
-      sessions.Move(name, sessions, trash);
-      sessions.Remove(trash);
-      notify_(fmt::format("Deleted session:{}, which is older than --keep.", name));
-    } catch (const Error& error) {
-      notify_("Cannot delete an old session: " + error.Describe());
-    }
+// Returns its name, or "". A failure must not stop the deleting, which may be what frees the disk.
+std::string Rotation::Save(Recorder& recorder, const Directory& sessions, std::time_t now) {
+  // A clock that was set back can bring a name round again.
+  while (sessions.Has(SessionNameAt(began_))) ++began_;
+  std::string name = SessionNameAt(began_);
+  try {
+    const bool is_saved = recorder.Save(name);
+    began_ = now;
+    if (!is_saved || !sessions.Has(SessionPaths{name}.meta().string())) return "";
+    sessions.Subdirectory(SessionPaths{name}.meta().string(), Directory::Missing::kFail)
+        .ReplaceFile(kRotatedMark, "");
+    return name;
+  } catch (const Error& error) {
+    notify_("Cannot save the session: " + error.Describe());
+    return "";
   }
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <ctime>
+#include <future>
+#include <string>
+#include <vector>
 
 #include "libop/session/settings.h"
 #include "oprofiled/recorder.h"
@@ -15,17 +18,24 @@ class Rotation {
   Rotation(Retention retention, Notify notify)
       : retention_(retention), notify_(std::move(notify)) {}
 
+  Rotation(const Rotation&) = delete;
+  Rotation& operator=(const Rotation&) = delete;
+  ~Rotation();
+
   // Call it at least once a second while sampling. A failure is told, and tried again a period
   // later.
   void Step(Recorder& recorder, std::time_t now);
 
  private:
-  void DeleteOldSessions(const Directory& sessions, std::time_t now) const;
+  std::string Save(Recorder& recorder, const Directory& sessions, std::time_t now);
+  void CollectTidying();
 
   Retention retention_;
   Notify notify_;
   std::time_t began_ = 0;  // 0 before the first step
   std::time_t period_number_ = 0;
+  // Trimming and deleting take longer than the rings can wait. It gives lines for the log.
+  std::future<std::vector<std::string>> tidying_;
 };
 
 }  // namespace op

@@ -122,10 +122,8 @@ Texts SideFileSeeds() {
                         {{"cpu-hotplug", 1}}}}};
   return {"m" + FormatManifest(manifest), "l" + FormatLedger(ledger),
           "soprofile-ng stacks 1\ni {root}/a\ns a%09b\nf 0 1 10\nf 1 1 2f\nc 1 2 7\n",
-          "toprofile-ng timeline 1\n1700000000 1 host apps TIMER.0.0 5\n1799999999 10 domain3 idle "
-          "A.1.0 9\n",
-          "koprofile-ng tasks 1\nhost 7 - apps TIMER.0.0 5 a b\ndomain3 * domain1 kernel A.1.0 9 "
-          "%ff\n"};
+          "toprofile-ng timeline 1\n1 1 host apps T.0.0 5\n1799999999 10 domain3 idle A.1.0 9\n",
+          "koprofile-ng tasks 1\nhost 7 - apps T.0.0 5 a b\ndomain3 * host kernel A.1.0 9 %ff\n"};
 }
 
 // The events, a NUL, and the unit masks.

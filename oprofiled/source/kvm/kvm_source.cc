@@ -195,8 +195,9 @@ std::vector<std::string> KvmSource::Status() const {
   std::vector<std::string> lines = perf_->Status();
   lines.emplace_back(exits_ ? "Source: kvm-exit" : "Source: perf, with KVM's guest samples");
   for (const auto& [pid, watched] : watched_) {
-    lines.push_back(
-        fmt::format("{}: {} samples", TitleOf(tracker_.guests().at(pid).guest), watched.samples));
+    lines.push_back(fmt::format("{}: {} samples",
+                                PassiveTitle(pid, tracker_.guests().at(pid).guest.name),
+                                watched.samples));
   }
   return lines;
 }
@@ -211,8 +212,8 @@ std::vector<std::string> KvmSource::Warnings() const {
       reason = fmt::format("it ran for {:.1f} s, but no event was seen in it{}", seconds,
                            exits_ ? "" : "; try --source=kvm-exit");
     }
-    lines.push_back(
-        fmt::format("{} gave no sample: {}.", TitleOf(tracker_.guests().at(pid).guest), reason));
+    lines.push_back(fmt::format("{} gave no sample: {}.",
+                                PassiveTitle(pid, tracker_.guests().at(pid).guest.name), reason));
   }
   if (!has_watched_any_) lines.emplace_back("No guest was running, so none gave a sample.");
   return lines;

@@ -61,7 +61,7 @@ PerfChannel::RingSize PerfChannel::SampleRingSize(const PerfConfig& config) {
   constexpr std::size_t kTypicalDepth = 16;
   const auto cpus = static_cast<std::size_t>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
   const std::size_t stack = config.copies_stacks ? PerfDecoder::kStackCopySize : 0;
-  const std::size_t usual_samples = stack != 0 ? 240 : 6000;
+  const std::size_t usual_samples = stack == 0 ? 6000 : cpus <= 32 ? 480 : 240;
   const std::size_t most = !MustSaveMemory() ? 64 << 20
                            : stack != 0      ? LargestRingOfAUser(cpus)
                                              : 256 << 10;

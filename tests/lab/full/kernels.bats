@@ -16,8 +16,8 @@ check_kernel() {
 
   lab run 'opcontrol --reset; opcontrol --shutdown; opcontrol --start --callgraph=4 --timer-hz=250
            dd if=/dev/urandom of=/dev/null bs=1M count=40
-           opcontrol --shutdown; opcontrol --callgraph=0 --timer-hz=1000; cp -a /var/lib/oprofile /share'
-  check_no_slide "$(lab run "awk '\$3 == \"_stext\" { print \$1 }' /proc/kallsyms")" "$LAB_DIR/share/oprofile"
+           opcontrol --shutdown; opcontrol --callgraph=0 --timer-hz=1000; cp -r /var/lib/oprofile/samples /share'
+  check_no_slide "$(lab run "awk '\$3 == \"_stext\" { print \$1 }' /proc/kallsyms")" "$LAB_DIR/share/samples"
   report '-l -w'
   contains "$(grep -m 1 chacha <<<"$REPORT")" ffffffff81
 
