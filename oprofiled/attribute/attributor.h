@@ -41,7 +41,8 @@ class Attributor final : public SampleSink {
   Attributor(AttributionRules rules, KernelMap kernel, XenMap xen, GuestMap guests,
              ProcessTable processes, Batch& batch);
 
-  // What follows comes from `source`.
+  // What follows comes from `source`. Due after the batch was emptied, as pointers into it are
+  // kept.
   void BeginDrain(std::string_view source);
   // Before each flush: enters every guest in the ledger, and forgets what has ended.
   void Sweep();

@@ -2,6 +2,7 @@
 #include "oprofiled/store/journals.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 
 #include <fmt/core.h>
 
@@ -106,6 +107,7 @@ void TaskJournal::Write() {
     } else {
       ReplaceRestrictedFile(meta_, name_, all);
     }
+    ::malloc_trim(0);  // after a fork storm, the heap would keep some 20 MB of freed entries
     may_append_ = std::max(all.size(), kLeastSlack);
   }
   unwritten_.clear();

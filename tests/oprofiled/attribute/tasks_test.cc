@@ -41,6 +41,7 @@ class Tasks : public ::testing::Test {
     SessionWriter writer(Directory::Open(dir_.path(), Directory::Missing::kFail),
                          {{.file_version = "0.9.9", .events = {{{"TIMER"}}}}, {{}}}, ignore_);
     ASSERT_FALSE(writer.Write(batch_, 100));
+    sink_.BeginDrain("");
   }
   // Without the layer and the event.
   static std::vector<std::string> TasksIn(const fs::path& file) {
