@@ -19,14 +19,14 @@ needs_strace() { strace -o /dev/null true 2>/dev/null || skip "needs strace, and
 
 # The samples of each image, from a report that finds no file unusable.
 counts_by_image() {
-  opreport --format=csv --no-header --merge=all 2>stderr | awk -F, '{ print $4, $6 }'
+  opreport --format=csv --no-header --merge=all 2>stderr | cut -d, -f4,6
   lacks "$(<stderr)" skipped
 }
 
 # none_has_fallen BEFORE AFTER
 none_has_fallen() {
-  awk 'NR == FNR { was[$1] = $2; next } { now[$1] = $2 }
-       END { for (image in was) if (now[image] < was[image]) { print image, was[image], now[image]; exit 1 } }' \
+  awk -F, 'NR == FNR { was[$1] += $2; next } { now[$1] += $2 }
+           END { for (image in was) if (now[image] < was[image]) { print image, was[image], now[image]; exit 1 } }' \
     <(echo "$1") <(echo "$2")
 }
 

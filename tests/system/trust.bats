@@ -102,6 +102,7 @@ as_nobody_ask() {
   in_background setpriv --reuid=65534 perl -MSocket -MFcntl -e '
     $SIG{PIPE} = "IGNORE";
     sysopen(P, shift, O_WRONLY | O_NONBLOCK) or die; chdir shift;
+    socket(SILENT, AF_UNIX, SOCK_SEQPACKET, 0); connect(SILENT, pack_sockaddr_un("query")) or die;
     for (;;) {
       socket(my $s, AF_UNIX, SOCK_SEQPACKET | 04000, 0); connect($s, pack_sockaddr_un("query"));
       send($s, "dump", 0) if ++$n % 2; $held[$n % 500] = $s; syswrite(P, "x" x 4096);
