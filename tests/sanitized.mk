@@ -4,7 +4,7 @@
 #   make -f tests/sanitized.mk KIND=fuzzer    build/bin/tests-fuzzer: libFuzzer, ASan and UBSan
 CLANG ?= clang++
 OUT := build/sanitized/$(KIND)
-ask_build = $(shell $(MAKE) -s --no-print-directory -C build $(1) | tail -n 1)
+ask_build = $(shell $(MAKE) -s --no-print-directory -C build $(1))
 FLAGS := $(subst ",\",$(call ask_build,print-compile-flags))
 LIBRARIES := $(call ask_build,print-libraries)
 JOINED := $(patsubst build/joined/%.cc,%,$(filter build/joined/%,$(shell scripts/amalgamate)))
