@@ -43,6 +43,7 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/xen/xenoprof_source.cc oprofiled/source/xen/xenoprof_source.h \
 	oprofiled/store/batch.cc oprofiled/store/batch.h \
 	oprofiled/store/breakdowns.cc oprofiled/store/breakdowns.h \
+	oprofiled/store/hit_counts.cc oprofiled/store/hit_counts.h \
 	oprofiled/store/image.h \
 	oprofiled/store/jit_maps.cc oprofiled/store/jit_maps.h \
 	oprofiled/store/journals.cc oprofiled/store/journals.h \

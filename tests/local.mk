@@ -25,6 +25,7 @@ bin_recorder_test_SOURCES = \
 	tests/oprofiled/attribute/kernels_test.cc \
 	tests/oprofiled/attribute/processes_test.cc \
 	tests/oprofiled/guest/linux_start_test.cc \
+	tests/oprofiled/hit_counts_test.cc \
 	tests/oprofiled/recorder_test.cc \
 	tests/oprofiled/source/xen/active_domains_test.cc \
 	tests/oprofiled/source/xen/polling_test.cc \

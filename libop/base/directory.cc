@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <memory>
+#include <utility>
 
 #include "libop/base/error.h"
 #include "libop/base/text.h"
@@ -144,6 +145,18 @@ std::optional<std::string> Directory::Read(const std::string& name, std::size_t 
 void Directory::ReplaceFile(const std::string& name, std::string_view contents, mode_t mode,
                             const Directory& staging) const {
   ReplaceFileBy(name, mode, staging, [&](int fd) { WriteAll(fd, contents, PathOf(name)); });
+}
+
+void Directory::UpdateFile(const std::string& name, std::string_view contents,
+                           const Directory& staging) const {
+  struct stat status {};
+  if (::fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
+      status.st_nlink == 1 && status.st_uid == ::geteuid() &&
+      std::cmp_equal(status.st_size, contents.size())) {
+    WriteAllAt(OpenFile(name, O_WRONLY).get(), contents, 0, PathOf(name));
+  } else {
+    ReplaceFile(name, contents, 0644, staging);
+  }
 }
 
 void Directory::ReplaceFileBy(const std::string& name, mode_t mode, const Directory& staging,

@@ -42,6 +42,9 @@ class Directory {
   void ReplaceFile(const std::string& name, std::string_view contents, mode_t mode = 0644) const {
     ReplaceFile(name, contents, mode, *this);
   }
+  // For a number or a word that changes often. If its length is the same, one write does.
+  void UpdateFile(const std::string& name, std::string_view contents,
+                  const Directory& staging) const;
   void ReplaceFileBy(const std::string& name, mode_t mode, const Directory& staging,
                      const std::function<void(int fd)>& fill) const;
   void Move(const std::string& name, const Directory& destination,

@@ -15,9 +15,8 @@ namespace {
 
 using Missing = Directory::Missing;
 
-void WriteNumber(const Directory& folder, const fs::path& relative, std::uint64_t value) {
-  folder.Subdirectory(relative.parent_path().string(), Missing::kCreate)
-      .ReplaceFile(relative.filename().string(), fmt::format("{}\n", value), 0644, folder);
+Directory FolderOf(const Directory& top, const fs::path& relative) {
+  return top.Subdirectory(relative.parent_path().string(), Missing::kCreate);
 }
 
 }  // namespace
@@ -43,7 +42,8 @@ void StatsWriter::Write(const Directory& parent, const DriverStats& stats) {
     if (const auto old = written_.find(name); old != written_.end() && old->second == value) {
       continue;
     }
-    WriteNumber(parent, "stats/" + name, value);
+    const fs::path file = "stats/" + name;
+    FolderOf(parent, file).UpdateFile(file.filename().string(), fmt::format("{}\n", value), parent);
     written_[name] = value;
   }
 }
@@ -80,7 +80,9 @@ void Oprofilefs::Remove(const SystemPaths& paths) {
 }
 
 void Oprofilefs::Set(const std::string& relative_path, std::uint64_t value) const {
-  WriteNumber(folder_, relative_path, value);
+  FolderOf(folder_, relative_path)
+      .ReplaceFile(fs::path(relative_path).filename().string(), fmt::format("{}\n", value), 0644,
+                   folder_);
 }
 
 std::uint64_t Oprofilefs::Get(const std::string& name) const {

@@ -120,7 +120,7 @@ const Process& ProcessTable::Identify(std::uint32_t pid) {
   if (process.serves) return process;
   if (process.command.empty()) process.command = probes_.command(pid);
   process.serves = 0;
-  if (process.command.starts_with("qemu")) {
+  if (process.command.find("qemu") != std::string::npos) {  // Debian's is xen-qemu-system-i386
     process.serves = GuestOfDeviceModel(probes_.command_line(pid)).value_or(0);
   } else if (!process.executable && !process.awaits_executable) {
     process.serves = GuestOfKernelThread(process.command).value_or(0);

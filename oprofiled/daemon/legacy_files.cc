@@ -35,7 +35,7 @@ LegacyFiles::LegacyFiles(const Directory& session_dir, const SystemPaths& paths,
       oprofilefs_(paths, machine.system_cpu_type(), CountersOf(machine)),
       watcher_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
   ShowSettings(recording, CountersOf(machine));
-  // Our own writes are renames, so this sees only those of others.
+  // Our own writes there are renames, so this sees only those of others.
   ::inotify_add_watch(watcher_.get(), oprofilefs_.folder().path().c_str(), IN_CLOSE_WRITE);
   WriteLockAndPipe();
 }
@@ -112,7 +112,7 @@ void LegacyFiles::ShowFlushed() {
   [[maybe_unused]] const ssize_t size = ::read(pipe_.get(), discarded.data(), discarded.size());
   IfPossible([&] {
     if (!session_dir_.Has(SessionDirPaths{}.lock().string())) WriteLockAndPipe();
-    session_dir_.ReplaceFile(SessionDirPaths{}.complete_dump().string(), "1\n");
+    session_dir_.UpdateFile(SessionDirPaths{}.complete_dump().string(), "1\n", session_dir_);
   });
 }
 

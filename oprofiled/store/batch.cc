@@ -35,9 +35,12 @@ Batch::Bucket& Batch::Add(const Series& series, std::uint64_t key, std::uint32_t
       if (image != nullptr) bucket.images.push_back(image->shared_from_this());
     }
   }
-  bucket.hits.push_back({key, weight, static_cast<std::uint32_t>(stack.size()), task});
-  if (!stack.empty()) bucket.stacks.insert(bucket.stacks.end(), stack.begin(), stack.end());
-  size_ += 1 + stack.size();
+  AddTo(bucket, key, weight, task);
+  if (!stack.empty()) {
+    bucket.stacks.push_back({weight, static_cast<std::uint32_t>(stack.size()), task});
+    bucket.frames.insert(bucket.frames.end(), stack.begin(), stack.end());
+    size_ += stack.size();
+  }
   return bucket;
 }
 

@@ -13,6 +13,7 @@
 #include "libop/session/ledger.h"
 #include "libop/session/task_counts.h"
 #include "libop/session/timeline.h"
+#include "oprofiled/store/hit_counts.h"
 #include "oprofiled/store/image.h"
 
 namespace op {
@@ -59,16 +60,16 @@ class Batch {
   };
   static constexpr std::uint32_t kUnknownTask = 0;
 
-  struct Hit {
-    std::uint64_t key;
+  struct Stack {
     std::uint32_t weight;
-    std::uint32_t stack_depth;  // its share of Bucket::stacks
-    std::uint32_t task = kUnknownTask;
+    std::uint32_t depth;  // its share of Bucket::frames
+    std::uint32_t task;
   };
   struct Bucket {
     std::vector<ImagePtr> images;  // keeps the series' images alive
-    std::vector<Hit> hits;
-    std::vector<Location> stacks;
+    HitCounts counts;
+    std::vector<Stack> stacks;
+    std::vector<Location> frames;
   };
 
   Batch() = default;
@@ -83,12 +84,12 @@ class Batch {
   Bucket& Add(const Series& series, std::uint64_t key, std::uint32_t weight,
               std::span<const Location> stack = {}, std::uint32_t task = kUnknownTask);
   void AddTo(Bucket& bucket, std::uint64_t key, std::uint32_t weight, std::uint32_t task) {
-    bucket.hits.push_back({key, weight, 0, task});
-    ++size_;
+    if (bucket.counts.Add(key, weight, task)) ++size_;
   }
   void ClearSamples();
   void Clear();
 
+  // In distinct hits and in frames of stacks.
   std::size_t size() const { return size_; }
   const auto& buckets() const { return buckets_; }
   const Task& task(std::uint32_t number) const { return tasks_.at(number); }

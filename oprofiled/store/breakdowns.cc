@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/breakdowns.h"
 
+#include <algorithm>
 #include <functional>
 
 #include <fmt/core.h>
@@ -22,14 +23,15 @@ Breakdowns::Breakdowns(const Directory& meta, ManifestKeeper& names, const Notif
 
 std::string Breakdowns::GuestServedBy(const Batch::Task& task) {
   if (task.served_guest) return names_.DomainLabel(task.served_guest);
-  return task.served_id != 0 ? fmt::format("domain{}", task.served_id) : "";
+  // In an earlier or a later run, a recorded guest may have the same id.
+  return task.served_id != 0 ? fmt::format("domain{}@unlisted", task.served_id) : "";
 }
 
 void Breakdowns::Add(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
                      const Manifest::EventName& event) {
   std::map<std::uint32_t, std::uint64_t> by_task;
   auto last = by_task.end();
-  for (const Batch::Hit& hit : bucket.hits) {
+  for (const HitCounts::Hit& hit : bucket.counts.Hits()) {
     if (last == by_task.end() || last->first != hit.task)
       last = by_task.try_emplace(hit.task).first;
     last->second += hit.weight;
@@ -43,24 +45,27 @@ void Breakdowns::Add(const Batch& batch, const Batch::Series& series, const Batc
     key.pid = task.pid;
     key.command = task.command;
     key.serves = GuestServedBy(task);
-    totals_[{key.domain, key.layer, key.event}] += samples;
-    if (!key.serves.empty()) backend_totals_[{key.serves, key.layer, key.event}] += samples;
+    totals_[{key.domain, key.layer, key.event, key.serves}] += samples;
     (series.tally->domain ? guest_tasks_ : host_tasks_).Add(key, samples);
   }
 }
 
-void Breakdowns::Write(std::int64_t time) {
-  const auto write_timeline = [time](Totals& totals, TimelineJournal& journal) {
-    for (const auto& [key, samples] : std::exchange(totals, {})) {
-      const auto& [domain, layer, event] = key;
-      journal.Add({time, 1, domain, layer, event, samples});
+void Breakdowns::Write(const Stretch& taken) {
+  // A late batch is spread over its seconds, or the first would seem to have had all the work.
+  constexpr std::int64_t kMostSeconds = 60;  // the clock may have been set
+  const auto seconds = static_cast<std::uint32_t>(
+      std::clamp<std::int64_t>(taken.end - taken.start, 1, kMostSeconds));
+  for (const auto& [key, samples] : std::exchange(totals_, {})) {
+    const auto& [domain, layer, event, serves] = key;
+    for (std::uint32_t second = 0; second < seconds && second < samples; ++second) {
+      const std::uint64_t share = samples / seconds + (second < samples % seconds ? 1 : 0);
+      timeline_.Add({taken.start + second, 1, domain, layer, event, share});
+      if (!serves.empty()) backends_.Add({taken.start + second, 1, serves, layer, event, share});
     }
-    journal.Write(time);
-  };
-  const std::function<void()> steps[] = {[&] { write_timeline(totals_, timeline_); },
-                                         [&] { write_timeline(backend_totals_, backends_); },
-                                         [&] { host_tasks_.Write(); },
-                                         [&] { guest_tasks_.Write(); }};
+  }
+  const std::function<void()> steps[] = {
+      [&] { timeline_.Write(taken.start); }, [&] { backends_.Write(taken.start); },
+      [&] { host_tasks_.Write(); }, [&] { guest_tasks_.Write(); }};
   std::exception_ptr failure;
   for (const auto& step : steps) {
     try {

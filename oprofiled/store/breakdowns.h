@@ -12,6 +12,11 @@
 
 namespace op {
 
+// When a batch's samples were taken, in seconds since 1970.
+struct Stretch {
+  std::int64_t start, end;
+};
+
 // Counts the stored samples once more, in the side files: by time and by task.
 class Breakdowns {
  public:
@@ -20,19 +25,17 @@ class Breakdowns {
   // For a bucket of `batch` that has reached its sample file.
   void Add(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
            const Manifest::EventName& event);
-  // What was added belongs to the second `time`. Writes all that it can, and then throws the first
-  // Error. The next call makes up for it.
-  void Write(std::int64_t time);
+  // Writes all that it can, and then throws the first Error. The next call makes up for it.
+  void Write(const Stretch& taken);
 
  private:
-  // By domain, layer and event.
-  using Totals = std::map<std::tuple<std::string, Layer, std::string>, std::uint64_t>;
+  // By domain, layer, event, and the guest that was served.
+  using Totals = std::map<std::tuple<std::string, Layer, std::string, std::string>, std::uint64_t>;
 
   std::string GuestServedBy(const Batch::Task& task);
 
   ManifestKeeper& names_;
   Totals totals_;
-  Totals backend_totals_;
   TimelineJournal timeline_;
   TimelineJournal backends_;
   TaskJournal host_tasks_;

@@ -32,14 +32,14 @@ bool CountsTheSame(SampleHeader old, const SampleHeader& header) {
 }  // namespace
 
 void SampleFiles::Add(const std::string& path, const SampleHeader& header,
-                      std::span<const Batch::Hit> hits) {
+                      const HitCounts& counts) {
   const std::size_t slash = path.rfind('/');
   const std::string name = path.substr(slash + 1);
   try {
     const Directory folder =
         session_.Subdirectory(path.substr(0, slash), Directory::Missing::kCreate);
     Copy& copy = CurrentCopy(path, folder, name, header);
-    for (const Batch::Hit& hit : hits) copy.table.Add(hit.key, hit.weight);
+    for (const HitCounts::Hit& hit : counts.Hits()) copy.table.Add(hit.key, hit.weight);
     Write(copy, folder, name);
   } catch (const Error&) {
     copies_.erase(path);

@@ -4,14 +4,13 @@
 #include <sys/stat.h>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <unordered_map>
 
 #include "libop/base/directory.h"
 #include "libop/base/error.h"
 #include "libop/format/sample_table.h"
-#include "oprofiled/store/batch.h"
+#include "oprofiled/store/hit_counts.h"
 
 namespace op {
 
@@ -25,7 +24,7 @@ class SampleFiles {
       : session_(session), meta_(meta), notify_(std::move(notify)) {}
 
   // Throws Error, leaving the file as it was.
-  void Add(const std::string& path, const SampleHeader& header, std::span<const Batch::Hit> hits);
+  void Add(const std::string& path, const SampleHeader& header, const HitCounts& counts);
   // Frees the memory of the files that have been quiet for some calls.
   void ForgetQuietFiles();
   // How many unusable files were moved out of the way since the last call.

@@ -77,17 +77,16 @@ std::uint64_t SampleTree::KeepStacks(const File& file, const Batch& batch,
                                      const Batch::Bucket& bucket) {
   std::uint64_t not_kept = 0;
   std::vector<StackTable::Place> places;
-  auto location = bucket.stacks.begin();
-  for (const Batch::Hit& hit : bucket.hits) {
+  auto location = bucket.frames.begin();
+  for (const Batch::Stack& stack : bucket.stacks) {
     places.clear();
-    for (; places.size() < hit.stack_depth; ++location) {
+    for (; places.size() < stack.depth; ++location) {
       std::string& image = stack_image_names_[location->image];
       if (image.empty()) image = FormatImageName(NameOf(*location->image));
       places.push_back({image, location->offset});
     }
-    if (places.empty()) continue;
-    const std::string series = FormatStackSeries({file.path, batch.task(hit.task).command});
-    if (!stacks_.table().Add(series, places, hit.weight)) ++not_kept;
+    const std::string series = FormatStackSeries({file.path, batch.task(stack.task).command});
+    if (!stacks_.table().Add(series, places, stack.weight)) ++not_kept;
   }
   return not_kept;
 }

@@ -47,7 +47,8 @@ void SessionStore::OpenCurrent() {
 }
 
 std::optional<Error> SessionStore::Write(Batch& batch, const DriverStats& stats, Extent extent) {
-  const std::int64_t time = std::exchange(batch_start_, std::time(nullptr));
+  const Stretch taken{batch_start_, std::time(nullptr)};
+  batch_start_ = taken.end;
   std::optional<Error> failure;
   try {
     KeepHold();
@@ -55,7 +56,7 @@ std::optional<Error> SessionStore::Write(Batch& batch, const DriverStats& stats,
     // After a reset or a save, the next session starts with its first sample.
     if (!writer_ && batch.size() == 0) return std::nullopt;
     if (!writer_) OpenCurrent();
-    failure = writer_->Write(batch, time);
+    failure = writer_->Write(batch, taken);
     jit_maps_.CopyInto(writer_->meta());
     WriteStats(stats, extent);
   } catch (const Error& error) {

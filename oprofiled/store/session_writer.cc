@@ -72,12 +72,6 @@ Error WithoutGuestsNames(const Error& error) {
                                 : Error(tree + "/...");
 }
 
-Amount AmountOf(const Batch::Bucket& bucket) {
-  Amount amount{.observations = bucket.hits.size()};
-  for (const Batch::Hit& hit : bucket.hits) amount.samples += hit.weight;
-  return amount;
-}
-
 void Merge(const Ledger::Account& from, Ledger::Account& into) {
   into.received += from.received;
   into.stored += from.stored;
@@ -132,7 +126,7 @@ SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
       .first->second;
 }
 
-std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
+std::optional<Error> SessionWriter::Write(Batch& batch, const Stretch& taken) {
   std::erase_if(guest_trees_, [&](const auto& tree) {
     const fs::path path = SessionPaths{}.guest(tree.first).root;
     return !folder().Holds(path.string(), tree.second.folder());  // somebody has deleted it
@@ -162,7 +156,7 @@ std::optional<Error> SessionWriter::Write(Batch& batch, std::int64_t time) {
   for (const auto& [series, bucket] : batch.buckets())
     WriteBucket(batch, series, bucket, *target++);
   for (SampleTree* const tree : trees) Attempt([&] { tree->EndBatch(); });
-  Attempt([&] { breakdowns_.Write(time); });
+  Attempt([&] { breakdowns_.Write(taken); });
   Attempt([&] { Settle(batch); });
   std::erase_if(guest_trees_, [&](const auto& tree) { return !present.contains(tree.first); });
   return std::exchange(failure_, std::nullopt);
@@ -175,17 +169,18 @@ void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
     if (times != 0) account.incidents[incident] += times;
   };
   const bool written =
-      target.tree != nullptr &&
-      Attempt([&] { target.tree->files().Add(target.file.path, target.file.header, bucket.hits); });
+      target.tree != nullptr && Attempt([&] {
+        target.tree->files().Add(target.file.path, target.file.header, bucket.counts);
+      });
   if (series.callee != nullptr) {
     if (!written) note("arcs-not-written", 1);
   } else if (series.in_guest_tree) {
-    if (!written) note("guest-tree-not-written", bucket.hits.size());
+    if (!written) note("guest-tree-not-written", bucket.counts.total().observations);
   } else if (written) {
-    account.stored += AmountOf(bucket);
+    account.stored += bucket.counts.total();
     breakdowns_.Add(batch, series, bucket, info_.manifest.events[series.event].stored);
   } else {
-    account.lost[kWriteFailed] += AmountOf(bucket);
+    account.lost[kWriteFailed] += bucket.counts.total();
   }
   if (written && !bucket.stacks.empty()) {
     Attempt([&] { note("stack-not-kept", target.tree->KeepStacks(target.file, batch, bucket)); });
@@ -196,7 +191,7 @@ void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
 void SessionWriter::LoseSamples(Batch& batch) {
   for (const auto& [series, bucket] : batch.buckets()) {
     if (series.callee != nullptr || series.in_guest_tree) continue;
-    series.tally->account.lost[kWriteFailed] += AmountOf(bucket);
+    series.tally->account.lost[kWriteFailed] += bucket.counts.total();
   }
   batch.ClearSamples();
 }

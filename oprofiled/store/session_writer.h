@@ -28,9 +28,9 @@ class SessionWriter {
   // False once somebody has moved or deleted the session.
   bool IsStillCurrent(const Directory& session_dir) const;
 
-  // Empties the batch, whose samples were taken in the second `time`. Those that cannot be written
-  // are lost in the ledger. Returns the first failure.
-  std::optional<Error> Write(Batch& batch, std::int64_t time);
+  // Empties the batch. Samples that cannot be written are lost in the ledger. Returns the first
+  // failure.
+  std::optional<Error> Write(Batch& batch, const Stretch& taken);
   // Counts the batch as lost, and keeps only that count, for a later session.
   static void LoseSamples(Batch& batch);
 

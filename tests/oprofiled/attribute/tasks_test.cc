@@ -37,10 +37,10 @@ class Tasks : public ::testing::Test {
     sink_.OnCommand(pid, command);
     sink_.OnMapping(pid, {0x1000, 0x2000, 0, "/gone/program", "aa"});
   }
-  void Write() {
+  void Write(const Stretch& taken = {100, 101}) {
     SessionWriter writer(Directory::Open(dir_.path(), Directory::Missing::kFail),
                          {{.file_version = "0.9.9", .events = {{{"TIMER"}}}}, {{}}}, ignore_);
-    ASSERT_FALSE(writer.Write(batch_, 100));
+    ASSERT_FALSE(writer.Write(batch_, taken));
     sink_.BeginDrain("");
   }
   // Without the layer and the event.
@@ -85,6 +85,16 @@ TEST_F(Tasks, HaveTheCommandOfTheMoment) {
               ElementsAre("host -1 > 8", "host 6 sh> 1", "host 6 sort> 18", "host 9 kswapd0> 4"));
 }
 
+TEST_F(Tasks, OfALateBatchAreSpreadOverItsSeconds) {
+  InKernel(9, 11);
+  Write({100, 103});
+  const auto entry = [](std::int64_t time, std::uint64_t samples) {
+    return AllOf(Field(&TimelineEntry::time, time), Field(&TimelineEntry::samples, samples));
+  };
+  EXPECT_THAT(ParseTimeline(ReadFile(session_.timeline())),
+              ElementsAre(entry(100, 4), entry(101, 4), entry(102, 3)));
+}
+
 TEST_F(Tasks, OfGuestsAreNotAppendedToAFileThatOthersCanRead) {
   const Directory meta = Directory::Open(dir_.path(), Directory::Missing::kFail);
   TaskJournal journal(meta, "tasks", TaskJournal::Readers::kOperators, ignore_);
@@ -116,7 +126,8 @@ TEST_F(Tasks, OfTheHostAreChargedToTheGuestThatTheyServe) {
   sink_.OnGuest({70, "vm", "b", "kvm"});
   commands_ = {{10, "vif3.0-q0-guest"}, {11, "4.xvda-0"}, {12, "vhost-70"}, {3, "rcu_gp"}};
   command_lines_ = {{20, "qemu\0-xen-domid\0003\0"s}, {21, "qemu\0-xen-domid\0009\0"s}};
-  for (const std::uint32_t pid : {20u, 21u, 70u}) Exec(pid, "qemu-system-x86");
+  Exec(20, "xen-qemu-system");
+  for (const std::uint32_t pid : {21u, 70u}) Exec(pid, "qemu-system-x86");
   Exec(22, "vif3.0-impostor");
   std::uint32_t weight = 1;
   for (const std::uint32_t pid : {10u, 11u, 12u, 20u, 70u, 3u, 21u, 22u})
@@ -125,9 +136,9 @@ TEST_F(Tasks, OfTheHostAreChargedToTheGuestThatTheyServe) {
   const auto entry = [](const char* domain, std::uint64_t samples) {
     return AllOf(Field(&TimelineEntry::domain, domain), Field(&TimelineEntry::samples, samples));
   };
-  EXPECT_THAT(
-      ParseTimeline(ReadFile(session_.backends())),
-      ElementsAre(entry("domain3", 2 + 16), entry("domain4", 4), entry("domain70", 8 + 32)));
+  EXPECT_THAT(ParseTimeline(ReadFile(session_.backends())),
+              ElementsAre(entry("domain3", 2 + 16), entry("domain4@unlisted", 4),
+                          entry("domain70", 8 + 32)));
   EXPECT_THAT(ParseTimeline(ReadFile(session_.timeline())), ElementsAre(entry("host", 510)));
 }
 
