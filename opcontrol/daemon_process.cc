@@ -19,7 +19,8 @@
 namespace op {
 namespace {
 
-constexpr std::chrono::seconds kShutdownPatience(30);
+// A healthy daemon may wait a minute for guests' kernels, and twice 15 s for active guests.
+constexpr std::chrono::seconds kShutdownPatience(120);
 
 // NAME:CODE:COUNTER:COUNT:MASK:KERNEL:USER. The plain timer is the empty list.
 std::string EventsArgument(const std::vector<Event>& events) {

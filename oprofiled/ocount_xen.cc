@@ -171,7 +171,7 @@ void XenMeter::Poll() {
 void XenMeter::PollGuest(const Hypervisor::Domain& state, std::chrono::nanoseconds span) {
   Watched& watched = watched_.at(state.id);
   watched.latest = state.cpu_time;
-  watched.guest.vcpus = state.vcpus;
+  watched.guest.vcpus = state.online_vcpus;
   if (!watched.taken) {
     watched.taken = state.cpu_time;
     return;
@@ -200,8 +200,10 @@ DomainUsage XenMeter::TakeFrom(Watched& watched) const {
 DomainUsage XenMeter::TakeFromDom0() {
   DomainUsage usage{.name = "Domain-0", .counts = counts_.Of(0, "")};
   std::uint64_t running = 0;
-  for (Hypervisor::Vcpu vcpu; xen_->ReadVcpu(0, usage.vcpus, vcpu) == 0; ++usage.vcpus) {
+  Hypervisor::Vcpu vcpu;
+  for (std::uint32_t index = 0; xen_->ReadVcpu(0, index, vcpu) == 0; ++index) {
     running += vcpu.cpu_time;
+    usage.vcpus += vcpu.online ? 1 : 0;
   }
   usage.running = Advance(dom0_running_, running);
   if (const auto stolen = StolenNanoseconds(config_.proc)) {
@@ -244,6 +246,10 @@ std::vector<std::string> XenMeter::Warnings() const {
   std::vector<std::string> lines;
   for (const auto& [what, times] : counts_.incidents()) {
     lines.push_back(fmt::format("The counts may be too low: {} (x{}).", what, times));
+  }
+  if (std::ranges::any_of(watched_,
+                          [](const auto& one) { return one.second.guest.type == "hvm"; })) {
+    lines.emplace_back("An HVM guest's waiting time includes its waits for emulated devices.");
   }
   return lines;
 }

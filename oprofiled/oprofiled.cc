@@ -45,6 +45,7 @@ int Main(int argc, char** argv) {
     ReleaseXenAfterCrash();
     return 0;
   }
+  RaiseDescriptorLimit();  // the trial of a source needs several for each CPU too
   if (!paths.is_moved()) AcceptInvitation(*options, machine, notify);
   options->recording.plan = PlanSources(machine, options->request, notify);
 

@@ -125,6 +125,25 @@ void CheckVpmuRate(SourcePlan& plan, const Machine& machine) {
   }
 }
 
+// Xenoprof uses only the general counters, and knows nothing of their errata.
+void CheckXenoprofCounters(SourcePlan& plan, const Machine& machine) {
+  constexpr std::uint32_t kCounterOfTsx = 3;
+  if (!machine.xen_cpu_type.starts_with("i386/skylake")) return;
+  for (const SourcePlan::Entry& entry : plan.events) {
+    if (!entry.by_xen) continue;
+    if (entry.event.perf.config == 0x300) {  // Linux's code for reference cycles
+      throw Error(fmt::format("xenoprof cannot count {} with that mask: it needs a fixed counter",
+                              entry.event.name),
+                  "use CPU_CLK_UNHALTED.REF_XCLK");
+    }
+    if (entry.event.counter != kCounterOfTsx) continue;
+    plan.notices.push_back(fmt::format(
+        "{} is on the fourth counter, which Skylake's microcode overwrites when a domain uses "
+        "TSX. To rule that out, boot Xen with tsx=0, or give three events.",
+        entry.event.name));
+  }
+}
+
 // At most, on one CPU: few events come more often than cycles, and none of the kernel's own does.
 double SamplesASecond(const SourcePlan& plan, const Machine& machine, std::uint32_t timer_hz) {
   constexpr double kUsualMhz = 3000;
@@ -214,6 +233,7 @@ SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
   if (request.wants_guests && !machine.is_dom0) PlanKvmGuests(plan, machine, request.source);
 
   if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
+  if (plan.xen_counters == XenCounters::kXenoprof) CheckXenoprofCounters(plan, machine);
   PlanUnwinding(plan, machine, request);
   plan.uses_module = plan.xen_counters == XenCounters::kXenoprof && machine.has_module;
   if (plan.xen_counters == XenCounters::kXenoprof && !plan.uses_module) {

@@ -329,6 +329,11 @@ void Attributor::OnIncident(std::string_view what, std::uint32_t domain) {
   ++TallyFor(domain).account.incidents[std::string(what)];
 }
 
+void Attributor::OnGap(std::chrono::milliseconds length) {
+  TallyFor(kHost).account.incidents["millisecond-not-sampled"] +=
+      static_cast<std::uint64_t>(length.count());
+}
+
 void Attributor::OnProcesses(std::vector<RunningProcess>&& processes) {
   shortcuts_.Forget();
   processes_.OnProcesses(std::move(processes));

@@ -99,6 +99,7 @@ std::string CheckPoll(const Machine& /*machine*/) {
 
 std::string CheckXenoprof(const Machine& machine) {
   constexpr unsigned kFirstZen = 0x17;
+  if (!machine.is_xen_pv) throw Error("it needs a PV dom0", "boot Xen with dom0=pv");
   if (const int cause = xenoprof::Probe(*LoadHypervisor())) {
     throw xenoprof::Refusal(xenoprof::Op::kInit, cause);
   }

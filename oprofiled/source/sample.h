@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -108,6 +109,9 @@ class SampleSink {
   virtual void OnLoss(const Loss& loss) = 0;
   // Trouble that costs an unknown number of samples, or none.
   virtual void OnIncident(std::string_view /*what*/, std::uint32_t /*domain*/) {}
+
+  // The source has taken no samples for that long.
+  virtual void OnGap(std::chrono::milliseconds /*length*/) {}
 
   // All processes of the host, replacing what was known. The sink may take their contents.
   virtual void OnProcesses(std::vector<RunningProcess>&& /*processes*/) {}

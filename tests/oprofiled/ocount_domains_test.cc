@@ -82,6 +82,7 @@ class XenCounts : public ::testing::Test {
 TEST_F(XenCounts, AreSamplesTimesEachEventsOwnPeriod) {
   Open(four_rates_);
   xen_->Run(1, 0, 1500ms);
+  xen_->guests.at(1).vcpus.push_back({.online = false});
   source_->Add(1, {300, 1600, 900, 100});
   source_->Add(1, {100, 900, 0, 0}, Mode::kHypervisor);
   source_->Add(2, {100, 100, 0, 400});

@@ -33,13 +33,14 @@ class FakeXen : public Hypervisor {
     for (const Vcpu& vcpu : guest.vcpus) {
       domain.cpu_time += vcpu.cpu_time;
       domain.blocked &= vcpu.blocked;
+      domain.online_vcpus += vcpu.online ? 1 : 0;
     }
     return domain;
   }
 
   int ListDomains(std::vector<Domain>& domains) override {
     for (const auto& [id, guest] : guests) {
-      Run(id, 0, run_per_round);
+      if (!guest.vcpus.empty()) Run(id, 0, run_per_round);
       domains.push_back(StateOf(id));
     }
     ++rounds;

@@ -79,6 +79,8 @@ bool ActiveDomains::Exists(std::uint32_t id) const {
   return store_->Read(PathOf(id, "name")).has_value();
 }
 
+bool ActiveDomains::HasLeft(std::uint32_t id) const { return Read(id, active::kMemberKey).empty(); }
+
 // What a guest writes is untrusted.
 std::string ActiveDomains::Read(std::uint32_t id, const char* key) const {
   return Printable(store_->Read(PathOf(id, key)).value_or("").substr(0, kLongestAnswer));
@@ -115,19 +117,25 @@ std::vector<std::uint32_t> ActiveDomains::Order(std::string_view kind, std::stri
     store_->Write(PathOf(id, active::kOrderKey), fmt::format("{} {}", token, order));
     asked.push_back(id);
   }
-  AwaitAnswers(asked, token);
+  AwaitAnswers(asked, token, order);
+  // Xen never lets go of a guest that is listed and does not join.
+  if (order == active::kPrepare)
+    std::erase_if(asked, [&](std::uint32_t id) { return HasLeft(id); });
   return asked;
 }
 
 // Leaves in `asked` those that have obeyed.
-void ActiveDomains::AwaitAnswers(std::vector<std::uint32_t>& asked, const std::string& token) {
+void ActiveDomains::AwaitAnswers(std::vector<std::uint32_t>& asked, const std::string& token,
+                                 std::string_view order) {
   const Clock::time_point deadline = Clock::now() + patience_;
   std::erase_if(asked, [&](std::uint32_t id) {
     for (;; std::this_thread::sleep_for(kAnswerInterval)) {
       const std::string answer = Read(id, active::kAnswerKey);
       const auto [answered, result] = active::SplitFirstWord(answer);
       if (answered == token && result == active::kDone) return false;
-      if (answered != token && Clock::now() < deadline && Exists(id)) continue;
+      // One that is leaving still needs the other orders, to get off Xen's list.
+      const bool may_answer = Exists(id) && (order != active::kPrepare || !HasLeft(id));
+      if (answered != token && Clock::now() < deadline && may_answer) continue;
       members_.at(id).failure =
           answered == token && !result.empty() ? result : "its daemon does not answer";
       return true;

@@ -57,9 +57,11 @@ class ActiveDomains final : public SampleSource {
   ActiveDomains(std::unique_ptr<XenStore> store, XenClaim claim);
 
   bool Exists(std::uint32_t id) const;
+  bool HasLeft(std::uint32_t id) const;
   std::string Read(std::uint32_t id, const char* key) const;
   void Refresh();
-  void AwaitAnswers(std::vector<std::uint32_t>& asked, const std::string& token);
+  void AwaitAnswers(std::vector<std::uint32_t>& asked, const std::string& token,
+                    std::string_view order);
   void DismissStrays();
   void Withdraw();
   std::string TitleOf(std::uint32_t id) const;

@@ -78,7 +78,8 @@ GuestTracker::Update GuestTracker::Poll(Clock::time_point now) {
 }
 
 void GuestTracker::Consider(Known& known, Clock::time_point now, Update& update) {
-  if (now < known.next_name_check) return;
+  // A boot loader, such as pygrub, runs after it is named and before it has vCPUs.
+  if (known.state.vcpus == 0 || now < known.next_name_check) return;
   known.next_name_check = now + kNameCheckInterval;
   const Hypervisor::Domain& domain = known.state;
   const std::string name = NameOf(xen_, domain.id);

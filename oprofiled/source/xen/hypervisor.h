@@ -19,7 +19,7 @@ namespace op {
 class Hypervisor {
  public:
   // Raised with any change to this class.
-  static constexpr int kInterfaceVersion = 3;
+  static constexpr int kInterfaceVersion = 4;
 
   enum class DomainType : std::uint8_t { kPv, kPvh, kHvm };
 
@@ -33,6 +33,7 @@ class Hypervisor {
     bool paused = false;
     bool dying = false;
     bool shut_down = false;  // or crashed, or suspended
+    std::uint32_t online_vcpus = 0;
   };
   struct Vcpu {
     bool online = false;

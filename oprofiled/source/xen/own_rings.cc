@@ -19,6 +19,8 @@ using xenoprof::Op;
 constexpr double kMostEventsASecond = 1e10;
 constexpr std::chrono::milliseconds kShortestInterval(10);
 constexpr std::chrono::milliseconds kLongestInterval(100);
+// Waking this often disturbs the machine, so it takes an overflow to get there.
+constexpr std::chrono::milliseconds kShortestAfterOverflow(2);
 
 class PrivcmdRings final : public OwnRings {
  public:
@@ -87,9 +89,11 @@ void OwnRings::Take() {
 void OwnRings::MindRingsOf(std::size_t entries) {
   const std::chrono::duration<double> half_full(static_cast<double>(entries) / 2 /
                                                 most_entries_a_second_);
-  drain_interval_ = std::clamp<std::chrono::nanoseconds>(
-      std::chrono::duration_cast<std::chrono::nanoseconds>(half_full), kShortestInterval,
-      drain_interval_);
+  Hurry(std::chrono::duration_cast<std::chrono::nanoseconds>(half_full), kShortestInterval);
+}
+
+void OwnRings::Hurry(std::chrono::nanoseconds interval, std::chrono::nanoseconds shortest) {
+  drain_interval_ = std::min(drain_interval_, std::max(interval, shortest));
   SetTicker();
 }
 
@@ -119,6 +123,7 @@ void OwnRings::Drain(SampleSink& sink, Drained how) {
   if (!is_started_ && !std::exchange(has_last_words_, false)) return;
   const bool may_wait = is_started_ && how == Drained::kRoutinely;
   Read(&sink, may_wait ? MappedRings::Writer::kRunning : MappedRings::Writer::kStopped);
+  if (decoder_.TakeOverflow()) Hurry(drain_interval_ / 2, kShortestAfterOverflow);
 }
 
 }  // namespace op

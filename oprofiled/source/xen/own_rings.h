@@ -60,6 +60,7 @@ class OwnRings : public SampleSource {
   virtual void Read(SampleSink* sink, MappedRings::Writer writer) = 0;
 
  private:
+  void Hurry(std::chrono::nanoseconds interval, std::chrono::nanoseconds shortest);
   void SetTicker();
 
   fs::path address_note_;

@@ -35,15 +35,21 @@ void RequirePinnedDom0(Hypervisor& xen, const std::vector<std::uint32_t>& vcpus)
                             cpus, vcpus.size()),
                 "boot Xen with dom0_vcpus_pin, and without dom0_max_vcpus");
   }
+  std::optional<std::uint32_t> misplaced;
   for (const std::uint32_t vcpu : vcpus) {
     std::vector<std::uint32_t> allowed;
     if (const int cause = xen.ReadAffinity(0, vcpu, allowed)) {
       throw SystemError(cause, "cannot read where dom0 may run");
     }
-    if (allowed != std::vector{vcpu}) {
-      throw Error(fmt::format("vpmu needs dom0's vCPU {0} pinned to CPU {0}", vcpu),
-                  "run xl vcpu-pin 0 N N for each, or boot Xen with dom0_vcpus_pin");
+    if (allowed.size() == 1 && allowed.front() >= cpus) {
+      throw Error("vpmu needs Xen's CPUs to be numbered without gaps",
+                  "in place of smt=0, turn SMT off in the firmware");
     }
+    if (!misplaced && allowed != std::vector{vcpu}) misplaced = vcpu;
+  }
+  if (misplaced) {
+    throw Error(fmt::format("vpmu needs dom0's vCPU {0} pinned to CPU {0}", *misplaced),
+                "run xl vcpu-pin 0 N N for each, or boot Xen with dom0_vcpus_pin");
   }
 }
 

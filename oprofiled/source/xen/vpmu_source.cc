@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "libop/events/event_table.h"
 #include "oprofiled/source/perf/cpus.h"
 
 namespace op {
@@ -18,10 +19,13 @@ Mode ModeOf(const PmuTag& tag) {
 }
 
 void RequireCountable(const Event& event) {
-  if (event.perf.precise_ip == 0 && event.perf.config1 == 0) return;
-  throw Error(fmt::format("vpmu cannot count {}: {}", event.name,
-                          event.perf.precise_ip != 0 ? "it is a precise event"
-                                                     : "it needs an extra register"),
+  const char* obstacle = nullptr;
+  if ((event.perf.config & EventSelect::kAnyThread) != 0)
+    obstacle = "it counts the other thread too";
+  if (event.perf.config1 != 0) obstacle = "it needs an extra register";
+  if (event.perf.precise_ip != 0) obstacle = "it is a precise event";
+  if (obstacle == nullptr) return;
+  throw Error(fmt::format("vpmu cannot count {}: {}", event.name, obstacle),
               "choose another event");
 }
 

@@ -40,7 +40,8 @@ Hypervisor::Domain Describe(const xc_domaininfo_t& info) {
                             .blocked = (info.flags & XEN_DOMINF_blocked) != 0,
                             .paused = (info.flags & XEN_DOMINF_paused) != 0,
                             .dying = (info.flags & XEN_DOMINF_dying) != 0,
-                            .shut_down = (info.flags & XEN_DOMINF_shutdown) != 0};
+                            .shut_down = (info.flags & XEN_DOMINF_shutdown) != 0,
+                            .online_vcpus = info.nr_online_vcpus};
   std::memcpy(domain.uuid.data(), info.handle, domain.uuid.size());
   if ((info.flags & XEN_DOMINF_hvm_guest) != 0) {
     const bool emulates_a_pc = (info.arch_config.emulation_flags & XEN_X86_EMU_PIC) != 0;

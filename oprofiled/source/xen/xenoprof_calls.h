@@ -23,8 +23,14 @@ inline int Try(Hypervisor& xen, Op op, std::span<std::byte> argument = {}) {
 
 inline Error Refusal(Op op, int cause) {
   if (cause == ENOSYS) {
-    return Error("this Xen has no xenoprof, or dom0 is not PV",
-                 "Xen has it by default up to 4.17, and with CONFIG_XENOPROF up to 4.21");
+    return Error(
+        "this Xen has no xenoprof, or dom0 is not PV",
+        "build Xen (up to 4.21) with CONFIG_XENOPROF and boot it with dom0=pv, or use vpmu");
+  }
+  if (cause == EPERM) {
+    return Error("this domain may not call xenoprof",
+                 "in a guest, load oprofile.ko; in dom0, turn off the kernel's lockdown, or allow "
+                 "it in Xen's XSM policy");
   }
   if (cause == ENODEV) return Error("xenoprof does not support this CPU");
   return SystemError(cause, "xenoprof refused operation " + std::to_string(static_cast<int>(op)),

@@ -143,7 +143,8 @@ MappedRings::Visitor DecodeInto(SampleSink& sink, std::uint32_t domain, Xenoprof
               deliver(*sample);
             }
           },
-          [&sink, domain](std::uint32_t vcpu, std::uint64_t count) {
+          [&sink, domain, &decoder](std::uint32_t vcpu, std::uint64_t count) {
+            decoder.NoteOverflow();
             sink.OnLoss({"buffer-overflow", {count, count}, domain, vcpu});
           }};
 }

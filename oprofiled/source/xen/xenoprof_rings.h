@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "libop/events/event.h"
@@ -28,6 +29,10 @@ class XenoprofDecoder {
                                const xenoprof::Entry& entry, std::span<const std::uint64_t> callers,
                                SampleSink& sink);
 
+  void NoteOverflow() { has_overflowed_ = true; }
+  // Whether any ring has since the last call.
+  bool TakeOverflow() { return std::exchange(has_overflowed_, false); }
+
   void ForgetCounts() { seen_.clear(); }
   // A line for each event that gave nothing since then.
   std::vector<std::string> Warnings() const;
@@ -41,6 +46,7 @@ class XenoprofDecoder {
   std::map<std::uint32_t, Counted> events_;  // by counter
   std::set<std::uint32_t> seen_;
   std::vector<CallFrame> callers_;
+  bool has_overflowed_ = false;
 };
 
 // One domain's rings, mapped into this process.

@@ -5,9 +5,22 @@
 
 #include <fmt/core.h>
 
+#include "oprofiled/source/guest_title.h"
 #include "oprofiled/source/xen/xenoprof_counter.h"
 
 namespace op {
+namespace {
+
+void NameThoseBeyondTheLimit(Hypervisor& xen, const GuestList& list, const Notify& notify) {
+  const std::vector<Guest> guests =
+      GuestTracker(xen, list, [](const std::string&) {}).Poll(GuestTracker::Clock::now()).arrived;
+  for (std::size_t index = xenoprof::kMaxDomains; index < guests.size(); ++index) {
+    notify(fmt::format("{} is not sampled: xenoprof takes only {} guests. Leave others out.",
+                       PassiveTitle(guests[index].id, guests[index].name), xenoprof::kMaxDomains));
+  }
+}
+
+}  // namespace
 
 XenoprofSource::XenoprofSource(std::shared_ptr<Hypervisor> xen, std::unique_ptr<OwnRings> own,
                                std::unique_ptr<ActiveDomains> active, const XenoprofConfig& config,
@@ -24,6 +37,7 @@ XenoprofSource::XenoprofSource(std::shared_ptr<Hypervisor> xen, std::unique_ptr<
   // So that a refusal comes now, and not at the first start.
   const XenoprofSession check(*xen_, claim_, *own_, setup_, {});
   setup_.active = active_.get();
+  NameThoseBeyondTheLimit(*xen_, config.guests, notify);
 }
 
 void XenoprofSource::Start(SampleSink& sink) {
@@ -33,6 +47,8 @@ void XenoprofSource::Start(SampleSink& sink) {
   guests_.Restart();
   own_->Start(sink);
   Arm(sink);
+  gap_start_.reset();
+  failure_.clear();
   sampling_ = true;
 }
 
@@ -68,8 +84,16 @@ void XenoprofSource::Arm(SampleSink& sink) {
 
 void XenoprofSource::Disarm(SampleSink& sink) {
   if (session_) session_->Stop();
+  if (sampling_ && !gap_start_) gap_start_ = PassiveGuests::Clock::now();
   DrainRings(sink, Drained::kForGood);
   session_.reset();
+}
+
+void XenoprofSource::ReportGap(SampleSink& sink) {
+  if (!gap_start_) return;
+  const auto now = PassiveGuests::Clock::now();
+  sink.OnGap(std::chrono::ceil<std::chrono::milliseconds>(now - *gap_start_));
+  gap_start_ = session_ ? std::nullopt : std::optional(now);
 }
 
 void XenoprofSource::Drain(SampleSink& sink, Drained how) {
@@ -86,11 +110,14 @@ void XenoprofSource::Drain(SampleSink& sink, Drained how) {
     if (active_ && active_->TakeChange(active::kXenoprofKind)) Disarm(sink);
     if (session_) return;
     Arm(sink);
+    failure_.clear();
     sink.OnIncident("xenoprof-rearmed", kHost);
-  } catch (const Error&) {
+  } catch (const Error& error) {
     Disarm(sink);
+    failure_ = fmt::format("Xen's counters could not be started again: {}.", error.Describe());
     sink.OnIncident("xenoprof-failed", kHost);  // the next check tries again
   }
+  ReportGap(sink);
 }
 
 void XenoprofSource::DrainRings(SampleSink& sink, Drained how) {
@@ -107,14 +134,18 @@ void XenoprofSource::DrainRings(SampleSink& sink, Drained how) {
 std::vector<std::string> XenoprofSource::Status() const {
   std::vector<std::string> lines = own_->Status();
   for (const auto& [id, passive] : guests_.all()) {
-    lines.push_back(fmt::format("{}: {} samples", passive.Title(), passive.TotalSamples()));
+    lines.push_back(passive.refusal.empty()
+                        ? fmt::format("{}: {} samples", passive.Title(), passive.TotalSamples())
+                        : fmt::format("{}: {}", passive.Title(), passive.refusal));
   }
+  if (!failure_.empty()) lines.push_back(failure_);
   if (active_) std::ranges::move(active_->Status(), std::back_inserter(lines));
   return lines;
 }
 
 std::vector<std::string> XenoprofSource::Warnings() const {
   std::vector<std::string> lines = own_->Warnings();
+  if (!failure_.empty()) lines.push_back(failure_);
   std::ranges::move(guests_.Warnings(), std::back_inserter(lines));
   if (active_) std::ranges::move(active_->Warnings(), std::back_inserter(lines));
   return lines;

@@ -39,6 +39,7 @@ class XenoprofSource final : public SampleSource {
  private:
   void Arm(SampleSink& sink);
   void Disarm(SampleSink& sink);
+  void ReportGap(SampleSink& sink);
   void DrainRings(SampleSink& sink, Drained how);
 
   std::shared_ptr<Hypervisor> xen_;
@@ -49,6 +50,8 @@ class XenoprofSource final : public SampleSource {
   PassiveGuests guests_;
   std::optional<XenoprofSession> session_;
   bool sampling_ = false;
+  std::optional<PassiveGuests::Clock::time_point> gap_start_;  // while sampling, but not armed
+  std::string failure_;                                        // why it could not be armed again
 };
 
 }  // namespace op

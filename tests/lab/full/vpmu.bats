@@ -133,6 +133,17 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   equals "$(mode)" self
 }
 
+@test "a guest that is destroyed mid-run leaves no zombie, and the other goes on" {
+  wake a split
+  wake b split
+  lab run "$START --no-vmlinux --passive-domains=a,b"
+  eventually sample_until pmi 20 b
+  lab run 'xl destroy b'
+  eventually lab run "! xl list | awk '{ print \$2 }' | grep -qx $B"
+  lab run 'opcontrol --reset'
+  eventually sample_until pmi 20 a
+}
+
 @test "after kill -9 the mode is restored, and neither a second profiler nor xenoprof does harm" {
   wake a split
   lab run "$START --no-vmlinux --passive-domains=a"

@@ -84,6 +84,22 @@ START="opcontrol --start --source=xenoprof --no-vmlinux ${FOUR_EVENTS//$'\n'/}"
   contains "$(lab run "opreport -l | grep domain$PV")" chacha_
 }
 
+@test "a guest that is created mid-run is sampled beside the other, and the gap is in the ledger" {
+  wake pv 'split & dd if=/dev/zero of=/dev/null bs=4M'
+  lab run "opcontrol --start --source=xenoprof --no-vmlinux --event=cycles --passive-domains=all,-pvh,-hvm"
+  local late
+  late=$(boot_guest late pv 2)
+  wake late 'dd if=/dev/urandom of=/dev/null bs=4M'
+  both_are_named() {
+    sample_until nmi 100 late && report '-l event:cycles' &&
+      [[ $(hottest "domain$late-kernel") == *chacha_* ]] &&
+      [[ $(hottest "domain$PV-kernel") == *@(clear_user|stos|read_zero)* ]]
+  }
+  eventually both_are_named
+  lab run 'opcontrol --stop; xl destroy late'
+  between "$(account xenoprof host '.incidents["millisecond-not-sampled"]')" 1 60000
+}
+
 @test "a guest that is destroyed mid-run leaves no zombie, and Xen goes on" {
   local doomed
   doomed=$(boot_guest doomed pv 1)

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "libop/events/catalog.h"
 #include "libop/platform/xen_counters.h"
 #include "tests/support/scratch.h"
 
@@ -91,6 +92,21 @@ TEST(ChooseSources, UsesXenoprofIfItDeliversAndElseSaysWhyNot) {
   EXPECT_FALSE(
       ChooseSources(intel, {{Cycles()}, true, true, SourceChoice::kPoll, kXenoprofDelivers})
           .sees_xen());
+}
+
+TEST(ChooseSources, KnowsWhatXenoprofCannotCountOnSkylake) {
+  const auto notices = [](const std::vector<std::string>& specs) {
+    const auto events =
+        EventCatalog::ForCpuType("i386/skylake").Resolve(specs, 0, [](const std::string&) {});
+    return ChooseSources({.is_dom0 = true, .xen_cpu_type = "i386/skylake"},
+                         {events, true, true, {}, kXenoprofDelivers})
+        .notices;
+  };
+  const auto about_tsx = ::testing::Contains(HasSubstr("tsx=0"));
+  EXPECT_THAT(notices({"cycles", "instructions", "l3-hits", "l3-misses"}), about_tsx);
+  EXPECT_THAT(notices({"cycles", "l3-hits", "l3-misses"}), ::testing::Not(about_tsx));
+  EXPECT_THAT(testing::ErrorOf([&] { notices({"CPU_CLK_UNHALTED.REF_TSC"}); }),
+              HasSubstr("needs a fixed counter"));
 }
 
 TEST(ChooseSources, PollsBesideXenoprofOnAmd) {

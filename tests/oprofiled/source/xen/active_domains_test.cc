@@ -83,6 +83,14 @@ TEST_F(ActiveDomainsTest, NamesWhatIsMissing) {
   EXPECT_THAT(FailureToStart(), HasSubstr("is gone"));
 }
 
+TEST_F(ActiveDomainsTest, DoesNotListAGuestThatHasLeftSinceItAnswered) {
+  keys_[kFolder + active::kMemberKey] = "xenoprof 1";
+  domains_->Start(sink_);
+  EXPECT_THAT(domains_->Order(active::kXenoprofKind, active::kPrepare), ElementsAre(3));
+  keys_.erase(kFolder + active::kMemberKey);
+  EXPECT_THAT(domains_->Order(active::kXenoprofKind, active::kPrepare), IsEmpty());
+}
+
 TEST_F(ActiveDomainsTest, WritesNothingForAGuestThatWasDestroyed) {
   domains_->Start(sink_);
   keys_.clear();

@@ -34,11 +34,13 @@ class PinnedXen final : public testing::FakeXen {
   int ReadAffinity(std::uint32_t /*domain*/, std::uint32_t vcpu,
                    std::vector<std::uint32_t>& allowed) override {
     allowed = {vcpu + shift};
+    if (is_loose) allowed.push_back(vcpu + 1);
     return 0;
   }
 
   std::uint32_t cpus = static_cast<std::uint32_t>(OnlineCpus().size());
   std::uint32_t shift = 0;
+  bool is_loose = false;
 };
 
 // The counters of a Skylake, which the emulator lacks, with the BPF program on them.
@@ -168,9 +170,15 @@ TEST_F(Vpmu, RestoresTheModeAlsoAfterACrash) {
 TEST_F(Vpmu, NeedsAPinnedVcpuOnEveryCpu) {
   const auto refusal = [&] { return ErrorOf([&] { RequirePinnedDom0(*xen_, OnlineCpus()); }); };
   xen_->shift = 1;
+  EXPECT_THAT(refusal(), HasSubstr("smt=0"));
+  xen_->is_loose = true;
   EXPECT_THAT(refusal(), HasSubstr("xl vcpu-pin"));
   ++xen_->cpus;
   EXPECT_THAT(refusal(), HasSubstr("dom0_max_vcpus"));
+}
+
+TEST_F(Vpmu, RefusesAnEventOfBothThreads) {
+  EXPECT_THAT(ErrorOf([&] { Open({"CPU_CLK_UNHALTED.THREAD_P_ANY"}); }), HasSubstr("other thread"));
 }
 
 TEST(PaceForVpmu, SharesTheRateAmongTheEventsThatHaveNoCount) {

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 
+#include <sys/timerfd.h>
+
+#include <thread>
+
 #include <gmock/gmock.h>
 
 #include "libop/events/catalog.h"
@@ -120,7 +124,8 @@ class Xenoprof : public ::testing::Test {
     for (std::uint32_t index = 0; index < events.size(); ++index)
       config.events[index] = events[index];
     return std::make_unique<XenoprofSource>(
-        owned_, OwnRings::ThroughPrivcmd(owned_, {config.events}), nullptr, config, Ignore);
+        owned_, OwnRings::ThroughPrivcmd(owned_, {config.events}), nullptr, config,
+        [this](const std::string& line) { notices_.push_back(line); });
   }
   std::string FailureOfATrial() {
     return ErrorOf([&] {
@@ -131,6 +136,7 @@ class Xenoprof : public ::testing::Test {
   testing::ScratchDir dir_;
   std::shared_ptr<FakeXenoprof> owned_ = std::make_shared<FakeXenoprof>();
   FakeXenoprof& xen_ = *owned_;
+  std::vector<std::string> notices_;
 };
 
 TEST_F(Xenoprof, CountsCyclesInstructionsAndL3HitsAndMissesForEachDomain) {
@@ -198,6 +204,49 @@ TEST_F(Xenoprof, NamesTheGuestsPastXensLimit) {
   EXPECT_EQ(xen_.mappings, 26);
   EXPECT_THAT(source->Warnings(),
               Contains("Passive domain 27 (g) gave no sample: xenoprof takes only 25 guests."));
+  EXPECT_THAT(notices_, ::testing::ElementsAre(HasSubstr("domain 27 (g) is not sampled")));
+  EXPECT_THAT(source->Status(), Contains("Passive domain 27 (g): xenoprof takes only 25 guests"));
+}
+
+TEST_F(Xenoprof, TakesANewGuestOnceItHasVcpusAndReportsTheGapAndItsCause) {
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles"}));
+  testing::GuestSink sink;
+  const auto next_check = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+    source->Drain(sink, SampleSource::Drained::kRoutinely);
+  };
+  source->Start(sink);
+  xen_.guests[3] = {.name = "in-its-boot-loader", .vcpus = {}};
+  next_check();
+  EXPECT_EQ(sink.guests.size(), 1u);
+  EXPECT_EQ(sink.gaps.count(), 0);
+
+  xen_.guests[3].vcpus.resize(1);
+  xen_.failing = Op::kReserveCounters;
+  next_check();
+  EXPECT_THAT(source->Status(), Contains(HasSubstr("could not be started again")));
+  xen_.failing.reset();
+  next_check();
+  EXPECT_EQ(xen_.mappings, 3);
+  EXPECT_GE(sink.gaps.count(), 250);
+  EXPECT_THAT(source->Warnings(), ::testing::Not(Contains(HasSubstr("started again"))));
+}
+
+TEST_F(Xenoprof, ReadsItsRingsMoreOftenOnceTheyOverflow) {
+  const std::unique_ptr<XenoprofSource> source = Open(OnSkylake({"cycles:100000"}));
+  const auto interval = [&] {
+    itimerspec setting{};
+    ::timerfd_gettime(source->WakeupDescriptors().front(), &setting);
+    return setting.it_interval.tv_nsec;
+  };
+  testing::GuestSink sink;
+  source->Start(sink);
+  EXPECT_EQ(interval(), 10'000'000);
+  for (int round = 0; round < 5; ++round) {
+    xen_.Overflow(2, {}, 300);
+    source->Drain(sink, SampleSource::Drained::kRoutinely);
+  }
+  EXPECT_EQ(interval(), 2'000'000);
 }
 
 TEST_F(Xenoprof, LeavesXenIdleAfterACrashAndAfterAFailureAtAnyStep) {
