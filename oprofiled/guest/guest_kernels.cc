@@ -51,6 +51,8 @@ Sighting LookForLinux(const GuestMemory& memory, std::uint64_t address) {
     return {.problem = "it is not 64-bit Linux: it runs at 32-bit addresses"};
   }
   if (tried && !could_read) return {.problem = "its memory cannot be read"};
+  // Without registers, a miss may also be down to the layout of its memory, or to encryption.
+  if (!memory.context) return {.problem = "no x86-64 Linux kernel was found in its memory"};
   return {.problem = "it is not 64-bit Linux: no kernel is mapped where that would be"};
 }
 

@@ -142,7 +142,9 @@ TimerExits::Deliver KvmSource::DeliverTo(SampleSink& sink) {
 void KvmSource::Forward(const Sample& sample, SampleSink& sink) {
   const std::uint32_t pid = sample.pid;
   if (sample.domain == kHost || !tracker_.Consider(pid)) return sink.OnSample(sample);
-  ++Watch(pid, sink).samples;
+  Watched& watched = Watch(pid, sink);
+  ++watched.samples;
+  watched.has_only_low_user_samples &= sample.mode == Mode::kUser && sample.address >> 32 == 0;
   if (sample.mode == Mode::kKernel) kernels_.OnSample(pid, sample.address);
   sink.OnSample({.event = sample.event,
                  .weight = sample.weight,
@@ -205,6 +207,12 @@ std::vector<std::string> KvmSource::Status() const {
 std::vector<std::string> KvmSource::Warnings() const {
   std::vector<std::string> lines = perf_->Warnings();
   for (const auto& [pid, watched] : watched_) {
+    const std::string title = PassiveTitle(pid, tracker_.guests().at(pid).guest.name);
+    if (exits_ && watched.samples != 0 && watched.has_only_low_user_samples) {
+      lines.push_back(title +
+                      " ran only at 32-bit addresses. If its kernel is there too, KVM's exits "
+                      "cannot tell it from its programs, and all counts as -apps.");
+    }
     if (watched.samples != 0) continue;
     const double seconds = SecondsInGuest(pid, watched);
     std::string reason = "it was idle or paused";
@@ -212,8 +220,7 @@ std::vector<std::string> KvmSource::Warnings() const {
       reason = fmt::format("it ran for {:.1f} s, but no event was seen in it{}", seconds,
                            exits_ ? "" : "; try --source=kvm-exit");
     }
-    lines.push_back(fmt::format("{} gave no sample: {}.",
-                                PassiveTitle(pid, tracker_.guests().at(pid).guest.name), reason));
+    lines.push_back(fmt::format("{} gave no sample: {}.", title, reason));
   }
   if (!has_watched_any_) lines.emplace_back("No guest was running, so none gave a sample.");
   return lines;

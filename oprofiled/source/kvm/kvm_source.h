@@ -48,7 +48,8 @@ class KvmSource final : public SampleSource, private PerfFilter {
   // A listed guest that the sink knows of.
   struct Watched {
     std::uint64_t samples = 0;
-    std::uint64_t ticks_before = 0;  // in the guest, when this stretch of sampling began
+    bool has_only_low_user_samples = true;  // in the first 4 GiB
+    std::uint64_t ticks_before = 0;         // in the guest, when this stretch of sampling began
   };
 
   void OnSample(const Sample& sample, SampleSink& sink) override;

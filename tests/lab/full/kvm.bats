@@ -53,10 +53,15 @@ check_route() {
   lab run 'opcontrol --stop'
   report -l
   check_hot_functions
+  local layers
+  layers=$(lab run 'opreport --by-domain --format=json')
   for guest in "$MOVED" "$PLAIN"; do
     running=$(jq ".rows[] | select(.domain == $guest) | .running * 250 | floor" <<<"$counts")
     echo "# domain $guest: $(samples " domain$guest-") samples in $running periods"
     between "$(samples " domain$guest-")" $((running / 2)) $((running * 11 / 10))
+    equals "$(jq "[.rows[] | select(.domain == $guest and .layer != \"backend\").samples] | add" <<<"$layers")" \
+      "$(samples " domain$guest-")"
+    between "$(jq ".rows[] | select(.domain == $guest and .layer == \"backend\").samples" <<<"$layers")" 1 "$running"
   done
 }
 

@@ -123,6 +123,8 @@ TEST_F(GuestReading, SaysWhyAGuestHasNoSymbols) {
               HasSubstr("memory cannot be read"));
   EXPECT_THAT(reason(zeros, 0xc1000000), HasSubstr("32-bit"));
   EXPECT_THAT(reason(zeros, 0xfffff80012345678), HasSubstr("not 64-bit Linux"));
+  kernels_.Add(1, {zeros});  // as on KVM, which gives no registers
+  EXPECT_THAT(After(1, 0xc000000000001000).problem, HasSubstr("no x86-64 Linux kernel was found"));
   const std::uint64_t constants = guest_.Function(0) + kKaslrStep;
   for (std::uint64_t word = 0; word < 1 << 16; word += 8) guest_.Put(constants + word, 0);
   EXPECT_THAT(reason(guest_.reader(), guest_.Function(3)), HasSubstr("has no kallsyms"));

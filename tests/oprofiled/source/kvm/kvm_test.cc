@@ -257,6 +257,7 @@ TEST_P(IntelReplay, OnlyTheTimersVectorCountsAndOnlyForItsOwnInterrupt) {
   Timer(kWeb);
   Exit(kDb, 1, 0x401000, 0x800000ec);
   Timer(kDb);
+  EXPECT_THAT(source_->Warnings(), ElementsAre(HasSubstr("(db) ran only at 32-bit addresses")));
   EXPECT_THAT(Samples(),
               ElementsAre("10 kernel ffffffff81234567", "host", "host", "host", "20 user 401000"));
   EXPECT_EQ(config_.tracepoints.front().filter, "exit_reason == 1");
