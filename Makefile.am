@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder lists its own files in local.mk.
 # Programs are linked into bin/, where they find each other without being installed.
 
-oprofiledatadir = $(datadir)/oprofile
+oprofiledatadir = $(datadir)/$(data_folder)
 oprofilelibexecdir = $(libexecdir)/oprofile
 plugindir = $(libdir)/oprofile
 

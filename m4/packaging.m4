@@ -17,6 +17,8 @@ AM_CONDITIONAL([WITH_DKMS], [test "x$with_dkms" = xyes])
 
 # The programs must find each other under the names that they are installed with.
 op_transform=$(printf '%s\n' "$program_transform_name" | $SED 's/\$\$/$/g')
+# OProfile keeps its own event tables under that name.
+AC_SUBST([data_folder], [$(echo oprofile | $SED "$op_transform")])
 op_name=
 for op_program in ophelp oprofiled op-guest-reader vpmu.so xenctrl.so xenstore.so; do
   op_name="$op_name{\"$op_program\", \"$(echo $op_program | $SED "$op_transform")\"},"

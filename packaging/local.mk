@@ -8,8 +8,7 @@ systemdsystemunit_DATA = packaging/oprofile.service
 CLEANFILES += packaging/oprofile.service
 packaging/oprofile.service: packaging/oprofile.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) packaging && program=`echo opcontrol | $(SED) '$(transform)'` && \
-	$(SED) "s|@opcontrol[@]|$(bindir)/$$program|; s|@sysconfdir[@]|$(sysconfdir)|" \
-	$(srcdir)/packaging/oprofile.service.in >$@
+	$(SED) "s|@opcontrol[@]|$(bindir)/$$program|" $(srcdir)/packaging/oprofile.service.in >$@
 endif
 
 if WITH_DKMS

@@ -22,6 +22,13 @@ using testing::ScratchDir;
 const Event kHardware{
     .kind = Event::Kind::kHardware, .name = "E", .count = 5000, .perf = {PERF_TYPE_RAW, 0x4d1}};
 
+// For want of privilege, in a container, or in a kernel without it.
+bool MeansNoPerf(const std::string& error) {
+  return std::ranges::any_of(
+      std::array{"run as root", "CAP_PERFMON", "CONFIG_PERF_EVENTS"},
+      [&](const char* remedy) { return error.find(remedy) != std::string::npos; });
+}
+
 TEST(PerfEvent, SamplingCarriesEveryPartOfAnEvent) {
   Event event = kHardware;
   event.kernel = false;
@@ -44,7 +51,7 @@ TEST(PerfEvent, AnEventThatCannotOpenIsNamedWithARemedy) {
   event.perf = {.type = 0x7fffffff, .precise_ip = 2};  // no PMU has this type
   const std::string error =
       ErrorOf([&] { PerfEvent(PerfEvent::Sampling(event, 0), "E", {}, 0, std::nullopt); });
-  if (error.find("run as root") != std::string::npos) GTEST_SKIP() << error;
+  if (MeansNoPerf(error)) GTEST_SKIP() << error;
   EXPECT_THAT(error, AllOf(HasSubstr("cannot open E"), HasSubstr("without pebs")));
 }
 
@@ -117,7 +124,7 @@ TEST(PerfCounters, AThreadOnAHybridProcessorIsCountedOnEveryKindOfCore) {
     counters.emplace(std::vector{faults}, self, std::vector<std::uint32_t>(),
                      CoreKinds(devices.path()));
   });
-  if (error.find("run as root") != std::string::npos) GTEST_SKIP() << error;
+  if (MeansNoPerf(error)) GTEST_SKIP() << error;
   ASSERT_EQ(error, "no error");
   cpu_set_t allowed;
   ASSERT_EQ(::sched_getaffinity(0, sizeof allowed, &allowed), 0);
