@@ -204,21 +204,27 @@ warning: $PWD/script is not in a usable binary format: it is not an ELF file"
 
 @test "debuginfod supplies the files of a binary that is stripped or gone" {
   command -v debuginfod >/dev/null || skip "needs debuginfod"
+  # The server listens on every interface, so it gets a network of its own.
+  local alone=(unshare --map-root-user --net)
+  "${alone[@]}" ip link set lo up || skip "needs ip, and the right to make namespaces"
   mkdir served
   strip -o served/stripped "$LIB"
   objcopy --only-keep-debug "$LIB" served/debug
-  local port=$((20000 + RANDOM % 10000))
-  debuginfod -d :memory: -p "$port" -F served >server.log 2>&1 3>&- &
+  "${alone[@]}" sh -c 'ip link set lo up && exec debuginfod -d :memory: -p 8002 -F served' \
+    >server.log 2>&1 3>&- &
   SERVER=$!
   eventually grep -q "started http server" server.log
   add_stripped
   lacks "$(rows -lg)" step
 
-  export DEBUGINFOD_URLS=http://127.0.0.1:$port DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+  export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+  beside_server() { nsenter --target "$SERVER" --user --net --preserve-credentials "$@"; }
+  # shellcheck disable=SC2317 # rows calls it
+  opreport() { beside_server opreport "$@"; }
   is_served() { rm -rf cache && [[ $(rows -lg) == "$WITH_LINES" ]]; }
   eventually is_served
   recorded "$COPY"
   rm "$COPY"
-  has_code() { rm -rf cache && [[ $(opannotate -a 2>&1) == *"/* step total:      1 33.3333 */"* ]]; }
+  has_code() { rm -rf cache && [[ $(beside_server opannotate -a 2>&1) == *"/* step total:      1 33.3333 */"* ]]; }
   eventually has_code
 }
