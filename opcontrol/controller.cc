@@ -194,7 +194,10 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
       !machine_.is_dom0 || settings.source == SourceChoice::kXenoprof ||
       settings.source == SourceChoice::kVpmu ||
       (settings.source == SourceChoice::kAuto && settings.xen_image != Settings::kNone);
-  std::string default_event = events.empty() && wants_counters ? catalog_.DefaultEventSpec() : "";
+  const bool copies_stacks = settings.callgraph_depth != 0 && !machine_.is_dom0 &&
+                             settings.unwinding != Unwinding::kFramePointers;
+  std::string default_event =
+      events.empty() && wants_counters ? catalog_.DefaultEventSpec(copies_stacks) : "";
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
   if (!default_event.empty() && ExpectsVpmu(machine_, settings.source)) {
     PaceForVpmu(events, {EventSpec{}}, machine_);

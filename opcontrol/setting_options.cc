@@ -118,7 +118,9 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
           [](Text, Text value) { return ParseUnwinding(value); }, &Settings::unwinding),
       setting(
           "cgroup", '\0', "PATH", "sample only the tasks of this cgroup, or all",
-          [](Text option, Text value) { return value == "all" ? "" : CheckedText(option, value); },
+          [](Text option, Text value) {
+            return value == "all" ? "" : CheckedCgroup(option, value);
+          },
           &Settings::cgroup),
       setting(
           "rotate", '\0', "DURATION", "save the session this often, under its time: 5m, 1h or none",

@@ -118,14 +118,18 @@ const std::string& CpuTypeFor(const Request& request, const Machine& machine) {
 }
 
 SourcePlan Plan(const Request& request, const Machine& machine) {
+  const EventCatalog catalog = EventCatalog::ForCpuType(CpuTypeFor(request, machine));
   std::vector<EventSpec> specs = ParseEventSpecs(request.events);
-  if (specs.empty()) specs.push_back({.name = "default"});
+  if (specs.empty()) {
+    const bool copies_stacks = request.recording.callgraph_depth != 0 && machine.has_pmu &&
+                               !machine.is_dom0 && request.unwinding != Unwinding::kFramePointers;
+    specs.push_back(ParseEventSpec(copies_stacks ? catalog.DefaultEventSpec(true) : "default"));
+  }
   SourceRequest wanted{
-      .events = EventCatalog::ForCpuType(CpuTypeFor(request, machine))
-                    .ResolveParsed(specs,
-                                   {.callgraph_depth = request.recording.callgraph_depth,
-                                    .take_turns = !machine.is_dom0},
-                                   PrintNotice),
+      .events = catalog.ResolveParsed(
+          specs,
+          {.callgraph_depth = request.recording.callgraph_depth, .take_turns = !machine.is_dom0},
+          PrintNotice),
       .wants_xen = !request.recording.xen_image.empty(),
       .wants_guests = !request.domains.empty(),
       .source = request.source,

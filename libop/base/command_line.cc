@@ -4,6 +4,7 @@
 #include <popt.h>
 
 #include <cstdlib>
+#include <deque>
 #include <memory>
 
 #include <fmt/core.h>
@@ -49,6 +50,15 @@ std::optional<std::vector<std::string>> CommandLine::Parse(int argc,
   const std::vector<poptOption> table = ToPoptTable(all);
 
   std::vector<const char*> words(argv, argv + argc);
+  // popt would take the next word for a value that was left out.
+  std::deque<std::string> with_empty_values;
+  for (const char*& word : words) {
+    if (word == std::string_view("--")) break;
+    for (const Option& option : options) {
+      if (option.value_is_optional && word == fmt::format("--{}", option.name))
+        word = with_empty_values.emplace_back(fmt::format("{}=", word)).c_str();
+    }
+  }
   words.push_back(nullptr);
   words.front() = program;
   context.reset(poptGetContext(program, argc, words.data(), table.data(),

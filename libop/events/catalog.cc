@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::size_t kMostEvents = 24;
 constexpr std::uint32_t kDefaultCount = 100000;
+constexpr std::uint32_t kCountForStacks = 2000003;
 constexpr std::uint32_t kCallGraphFactor = 15;
 
 // These predate the architectural events.
@@ -160,11 +161,12 @@ EventCatalog EventCatalog::ForCpuType(std::string_view cpu_type) {
   return catalog;
 }
 
-std::string EventCatalog::DefaultEventSpec() const {
+std::string EventCatalog::DefaultEventSpec(bool copies_stacks) const {
   if (cpu_type_ == kTimerCpuType) return "";
-  if (IsPentium4(cpu_type_)) return fmt::format("GLOBAL_POWER_EVENTS:{}:1:1:1", kDefaultCount);
+  const std::uint32_t count = copies_stacks && IsX86(cpu_type_) ? kCountForStacks : kDefaultCount;
+  if (IsPentium4(cpu_type_)) return fmt::format("GLOBAL_POWER_EVENTS:{}:1:1:1", count);
   const char* const name = IsX86(cpu_type_) ? "CPU_CLK_UNHALTED" : "CPU_CYCLES";
-  return fmt::format("{}:{}:0:1:1", name, std::max(kDefaultCount, Lookup(name, "").event.minimum));
+  return fmt::format("{}:{}:0:1:1", name, std::max(count, Lookup(name, "").event.minimum));
 }
 
 std::optional<Selection> EventCatalog::FindCommon(const CommonEvent& common) const {

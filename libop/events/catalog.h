@@ -30,8 +30,8 @@ class EventCatalog {
   const std::string& cpu_type() const { return cpu_type_; }
   unsigned counters() const { return counters_; }
   const EventTable& table() const { return table_; }
-  // Empty for the timer.
-  std::string DefaultEventSpec() const;
+  // Empty for the timer. OProfile's count is too low for samples that copy the stack.
+  std::string DefaultEventSpec(bool copies_stacks = false) const;
 
   // Checks specifications, NAME[:COUNT[:MASK[:KERNEL[:USER]]]] or "default", and gives each event a
   // counter. With no PMU, cycles resolve all the same, so that the timer can stand in. An event

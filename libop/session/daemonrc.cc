@@ -83,7 +83,7 @@ std::string ValueOf(const Field& field) {
 }
 
 std::string Line(std::string_view key, const std::string& value) {
-  const char* const quote = value.find_first_of(" #~") != std::string::npos ? "'" : "";
+  const char* const quote = value.find_first_of(" #~\\") != std::string::npos ? "'" : "";
   return fmt::format("{}={}{}{}\n", key, quote, value, quote);
 }
 
@@ -110,7 +110,8 @@ std::string ParseValue(const std::string& key, std::string_view text) {
   } else {
     value = Trim(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
   }
-  return value.empty() ? "" : CheckedText(key, value);
+  if (value.empty()) return "";
+  return key == "CGROUP" ? CheckedCgroup(key, value) : CheckedText(key, value);
 }
 
 // NR_CHOSEN says how many of the event lines count; without it, all do.

@@ -90,4 +90,11 @@ std::string CheckedText(std::string_view option, std::string_view value) {
   return std::string(value);
 }
 
+std::string CheckedCgroup(std::string_view option, std::string_view value) {
+  std::string plain(value);
+  std::erase(plain, '\\');
+  CheckedText(option, plain);
+  return std::string(value);
+}
+
 }  // namespace op

@@ -106,5 +106,7 @@ std::uint32_t ParseSetting(std::string_view option, std::string_view value,
 std::uint32_t ParseDuration(std::string_view option, std::string_view value);
 // Refuses what a shell would act on: old scripts and releases read daemonrc with one.
 std::string CheckedText(std::string_view option, std::string_view value);
+// The same, but for backslashes, with which systemd escapes names.
+std::string CheckedCgroup(std::string_view option, std::string_view value);
 
 }  // namespace op

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
@@ -50,7 +51,7 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
       signals_(TakeOverSignals()),
       run_dir_(Directory::Open(paths.run_dir(), Directory::Missing::kCreate)),
       only_daemon_(BecomeTheOnlyDaemon(run_dir_)),
-      recorder_(options.recording, machine, OpenSourcesWithRoom(options.recording), WriteTo(log)),
+      recorder_(options.recording, machine, OpenOwnSources(options.recording), WriteTo(log)),
       legacy_files_(recorder_.store().session_dir(), paths, options.recording, machine),
       for_root_(run_dir_, ControlServer::Audience::kRoot),
       for_everyone_(run_dir_, ControlServer::Audience::kEveryone),
@@ -61,10 +62,10 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
                     [this](bool dom0_samples) { FollowDom0(dom0_samples); });
   }
   log_.Open(recorder_.store().session_dir());
+  rotation_.SaveEarlierSamples(recorder_);
 }
 
-Sources Daemon::OpenSourcesWithRoom(const Recording& recording) {
-  RaiseDescriptorLimit();
+Sources Daemon::OpenOwnSources(const Recording& recording) {
   Sources sources = OpenSources(recording, WriteTo(log_));
   for (const auto& source : sources) {
     if (auto* const rings = dynamic_cast<OwnRings*>(source.get())) own_rings_ = rings;
@@ -89,9 +90,10 @@ std::vector<std::string> Daemon::Stop() {
 void Daemon::Run() {
   const ControlServer::Handler handle = [this](const Request& request) { return Handle(request); };
   while (!ending_) {
-    Wait();
+    const bool is_wanted = Wait();
     Step();
     if (active_) active_->Serve();
+    if (!is_wanted) continue;
     for_root_.Serve(handle);
     for_everyone_.Serve(handle);
     const LegacyFiles::Orders orders = legacy_files_.TakeOrders();
@@ -116,16 +118,20 @@ void Daemon::Step() {
   }
 }
 
-void Daemon::Wait() {
+// Returns whether anything but a source has something to say.
+bool Daemon::Wait() {
+  const std::vector<int> of_sources = recorder_.WakeupDescriptors();
   std::vector<pollfd> waits;
   for (const std::vector<int>& group :
        {{signals_.get(), legacy_files_.descriptor(), active_ ? active_->descriptor() : -1},
         for_root_.Descriptors(),
         for_everyone_.Descriptors(),
-        recorder_.WakeupDescriptors()}) {
+        of_sources}) {
     for (const int fd : group) waits.push_back({.fd = fd, .events = POLLIN});
   }
   ::poll(waits.data(), waits.size(), static_cast<int>(recorder_.TimeToNextStep().count()));
+  waits.resize(waits.size() - of_sources.size());
+  return std::ranges::any_of(waits, [](const pollfd& wait) { return wait.revents != 0; });
 }
 
 void Daemon::HandleSignals() {

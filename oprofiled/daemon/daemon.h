@@ -28,11 +28,11 @@ class Daemon {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Sources OpenSourcesWithRoom(const Recording& recording);
+  Sources OpenOwnSources(const Recording& recording);
   void FollowDom0(bool dom0_samples);
   std::vector<std::string> Stop();
   void Step();
-  void Wait();
+  bool Wait();
   void HandleSignals();
   Reply Handle(const Request& request);
   void Perform(const Request& request, Reply& reply);

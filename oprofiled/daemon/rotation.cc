@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
+#include "libop/session/timeline.h"
 #include "oprofiled/store/snapshot_trim.h"
 
 namespace op {
@@ -27,6 +30,19 @@ bool IsNameOfATime(const std::string& name) {
   std::tm fields{};
   return ::strptime(name.c_str(), "%FT%H-%M-%SZ", &fields) != nullptr &&
          SessionNameAt(::timegm(&fields)) == name;
+}
+
+std::optional<std::time_t> FirstSecondOf(const Directory& session) {
+  try {
+    const std::vector<TimelineEntry> entries = ParseTimeline(
+        session.Subdirectory(SessionPaths{}.meta().string(), Directory::Missing::kFail)
+            .Read(SessionPaths{}.timeline().filename().string())
+            .value_or(""));
+    if (entries.empty()) return std::nullopt;
+    return std::ranges::min(entries, {}, &TimelineEntry::time).time;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 bool DeleteIfSavedBefore(const Directory& sessions, const std::string& name, std::time_t time) {
@@ -69,6 +85,19 @@ Rotation::~Rotation() { CollectTidying(); }
 void Rotation::CollectTidying() {
   if (!tidying_.valid()) return;
   for (const std::string& line : tidying_.get()) notify_(line);
+}
+
+void Rotation::SaveEarlierSamples(Recorder& recorder) const {
+  if (retention_.rotate == 0) return;
+  const Directory sessions =
+      recorder.store().session_dir().Subdirectory("samples", Directory::Missing::kCreate);
+  const Directory current = sessions.Subdirectory("current", Directory::Missing::kCreate);
+  if (!current.Has("{root}") && !current.Has("{kern}")) return;
+  std::time_t began = FirstSecondOf(current).value_or(std::time(nullptr));
+  while (sessions.Has(SessionNameAt(began))) ++began;
+  recorder.Save(SessionNameAt(began));
+  notify_(fmt::format("The samples so far are now session:{}, which --keep leaves alone.",
+                      SessionNameAt(began)));
 }
 
 void Rotation::Step(Recorder& recorder, std::time_t now) {

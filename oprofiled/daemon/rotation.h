@@ -22,6 +22,9 @@ class Rotation {
   Rotation& operator=(const Rotation&) = delete;
   ~Rotation();
 
+  // Before sampling starts. Saves what an earlier run has left, under its own time and for good,
+  // as it may be somebody's profile. Throws Error.
+  void SaveEarlierSamples(Recorder& recorder) const;
   // Call it at least once a second while sampling. A failure is told, and tried again a period
   // later.
   void Step(Recorder& recorder, std::time_t now);

@@ -45,7 +45,7 @@ no_longer_shows() { shows 'the last 1 s' && ! shows "$1"; }
   opcontrol --stop
   local before total state
   before=$(samples split) total=$(all_samples)
-  in_background opreport --watch=1s --no-header >images 2>/dev/null
+  in_background opreport --no-header --watch session:current >images 2>/dev/null
   in_background opreport --watch=1s --by-domain --format=csv >domains 2>/dev/null
   state=$(find "$SESSION_DIR" -printf '%p %s %T@\n')
   eventually grep -q 'No new samples' images
@@ -62,6 +62,19 @@ no_longer_shows() { shows 'the last 1 s' && ! shows "$1"; }
 }
 
 rotated() { find "$SESSION_DIR/samples" -maxdepth 1 -name '2*Z' -printf '%f\n' | sort; }
+
+@test "--rotate first saves what an earlier run has left, under its own time and for good" {
+  opcontrol --start
+  "$WORKLOADS/split" 0.3
+  opcontrol --shutdown
+  sed -i -E '2,$s/^[0-9]+/1700000000/' "$CURRENT/meta/timeline"
+  local left
+  left=$(samples split)
+  opcontrol --start --rotate=1s --keep=1s
+  eventually grep -q "Deleted session:" "$SESSION_DIR/samples/oprofiled.log"
+  between "$left" 200 400
+  equals "$(samples split session:2023-11-14T22-13-20Z)" "$left"
+}
 
 @test "--rotate loses no sample at the seams, and --keep deletes only what it saved" {
   compile faults faults.c -pthread

@@ -101,12 +101,30 @@ run_two_cgroups() {
   wait "$other"
 }
 
-@test "of two busy cgroups only the chosen one is sampled, and its functions outlive its files" {
+make_cgroups() {
   local hierarchy
   hierarchy=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { old = $2 } $3 == "cgroup2" { new = $2 }
                    END { print old ? old : new }' /proc/mounts)
-  [[ -n $hierarchy ]] && mkdir "$hierarchy/oprofile-test-$$"-{chosen,other} || skip "needs cgroups of its own"
-  GROUP=$hierarchy/oprofile-test-$$
+  local group="$hierarchy/oprofile\x2dtest-$$" # as systemd escapes a name
+  [[ -n $hierarchy ]] && mkdir "$group"-{chosen,other} || skip "needs cgroups of its own"
+  GROUP=$group
+}
+
+@test "a cgroup that is made anew is still sampled" {
+  make_cgroups
+  opcontrol --start --no-vmlinux --event=TIMER --cgroup="$GROUP-chosen"
+  rmdir "$GROUP-chosen"
+  mkdir "$GROUP-chosen"
+  has_noticed() { opcontrol --dump && grep -q cgroup-replaced "$CURRENT/meta/ledger.json"; }
+  eventually has_noticed
+  # shellcheck disable=SC2016 # for the inner shell
+  sh -c 'echo $$ >"$1/cgroup.procs"; exec "$2" 0.5' - "$GROUP-chosen" "$WORKLOADS/split"
+  opcontrol --shutdown
+  between "$(samples split)" 400 600
+}
+
+@test "of two busy cgroups only the chosen one is sampled, and its functions outlive its files" {
+  make_cgroups
   unshare --mount --pid --fork true || skip "needs namespaces"
   mkdir app
   opcontrol --start --no-vmlinux --event=TIMER --cgroup="/${GROUP##*/}-chosen"

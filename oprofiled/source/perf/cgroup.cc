@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -40,18 +41,30 @@ Hierarchy HierarchyOfPerf() {
 
 }  // namespace
 
-std::shared_ptr<const UniqueFd> OpenCgroup(const std::string& path) {
+std::shared_ptr<const Cgroup> OpenCgroup(const std::string& path) {
   if (path.empty()) return nullptr;
   const Hierarchy hierarchy = HierarchyOfPerf();
   for (const std::string& folder : {path, hierarchy.mount_point + '/' + path}) {
     UniqueFd cgroup(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     struct statfs status {};
     if (cgroup && ::fstatfs(cgroup.get(), &status) == 0 && status.f_type == hierarchy.type) {
-      return std::make_shared<const UniqueFd>(std::move(cgroup));
+      return std::make_shared<const Cgroup>(
+          Cgroup{AbsolutePath(folder).string(), std::move(cgroup)});
     }
   }
   throw Error(fmt::format("there is no cgroup {} in {}", path, hierarchy.mount_point),
               "give its folder there, or its path from /proc/PID/cgroup");
+}
+
+std::shared_ptr<const Cgroup> OpenSuccessor(const Cgroup& cgroup) {
+  UniqueFd named(::open(cgroup.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct stat before {};
+  struct stat now {};
+  if (!named || ::fstat(cgroup.fd.get(), &before) != 0 || ::fstat(named.get(), &now) != 0 ||
+      now.st_dev != before.st_dev || now.st_ino == before.st_ino) {
+    return nullptr;
+  }
+  return std::make_shared<const Cgroup>(Cgroup{cgroup.folder, std::move(named)});
 }
 
 }  // namespace op

@@ -144,7 +144,7 @@ PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const 
   do {
     const int on = cpu ? static_cast<int>(*cpu) : -1;
     fd_ = !thread && target.cgroup
-              ? Open(attributes, target.cgroup->get(), on, PERF_FLAG_PID_CGROUP)
+              ? Open(attributes, target.cgroup->fd.get(), on, PERF_FLAG_PID_CGROUP)
               : Open(attributes, thread ? static_cast<int>(*thread) : -1, on);
   } while (!fd_ && errno == EINVAL && SuitOlderKernel(attributes));
   if (fd_) return;

@@ -12,6 +12,7 @@
 #include "libop/base/error.h"
 #include "libop/base/unique_fd.h"
 #include "libop/events/event.h"
+#include "oprofiled/source/perf/cgroup.h"
 
 namespace op {
 
@@ -22,7 +23,7 @@ struct PerfTarget {
   bool with_children = true;             // the threads and processes that they start from now on
   bool awaits_exec = false;              // a command that is held back: its exec starts the events
   bool only_in_guests = false;           // hardware events count only while a KVM guest runs
-  std::shared_ptr<const UniqueFd> cgroup;  // with no threads: only its tasks, and those below it
+  std::shared_ptr<const Cgroup> cgroup;  // with no threads: only its tasks, and those below it
 };
 
 // What an open event has counted, and for how long, in nanoseconds.

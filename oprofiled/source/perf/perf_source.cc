@@ -268,9 +268,12 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
   } catch (const SystemError&) {
     return;  // out of descriptors or memory, for now
   }
+  // A cgroup's events end with it too.
+  const auto successor = config_.target.cgroup ? OpenSuccessor(*config_.target.cgroup) : nullptr;
+  if (successor) config_.target.cgroup = successor;
   const auto has_died = [&](const auto& entry) {
     const auto found = online.find(entry.first);
-    return found == online.end() || found->second != entry.second.generation;
+    return successor || found == online.end() || found->second != entry.second.generation;
   };
   // A task's events outlive the CPU's absence.
   if (!follows_tasks() && std::ranges::any_of(cpus_, has_died)) {
@@ -301,7 +304,7 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
     if (cpu->second.traces) cpu->second.traces->SetEnabled(true);
     cpu->second.samples->SetEnabled(true);
     // It has been running unwatched for a moment.
-    sink.OnIncident("cpu-hotplug", kHost);
+    sink.OnIncident(successor ? "cgroup-replaced" : "cpu-hotplug", kHost);
     processes_missed_ = true;
     next_rescan_ = {};
   }

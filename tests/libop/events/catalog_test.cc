@@ -77,6 +77,8 @@ TEST(Catalog, AnEventKeepsItsSpellingButForDots) {
             "MEM_LOAD_RETIRED_L3_HIT:5000:4:1:1");
   EXPECT_EQ(CanonicalSpec(Skylake("page-faults:7:0:0:1")), "page-faults:7:0:0:1");
   EXPECT_EQ(CanonicalSpec(Skylake("default")), "CPU_CLK_UNHALTED:100000:0:1:1");
+  EXPECT_EQ(EventCatalog::ForCpuType("i386/skylake").DefaultEventSpec(true),
+            "CPU_CLK_UNHALTED:2000003:0:1:1");
   EXPECT_EQ(CanonicalSpec(Skylake("timer:5")), "TIMER:0:0:1:1");
 }
 
