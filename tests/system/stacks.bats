@@ -106,7 +106,8 @@ make_cgroups() {
   hierarchy=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { old = $2 } $3 == "cgroup2" { new = $2 }
                    END { print old ? old : new }' /proc/mounts)
   local group="$hierarchy/oprofile\x2dtest-$$" # as systemd escapes a name
-  [[ -n $hierarchy ]] && mkdir "$group"-{chosen,other} || skip "needs cgroups of its own"
+  [[ -n $hierarchy ]] || skip "needs cgroups"
+  mkdir "$group"-{chosen,other} || skip "needs cgroups of its own"
   GROUP=$group
 }
 
