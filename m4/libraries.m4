@@ -28,7 +28,7 @@ AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2], [$4 (default: if found)])],
 op_found=no
 AS_IF([test "x$op_wanted" != xno],
   [PKG_CHECK_MODULES([$1], [$3], [op_found=yes], [op_found=no])])
-AS_IF([test "x$op_wanted$op_found" = xyesno],
+AS_CASE([$op_found:$op_wanted], [yes:* | no:no | no:check], [],
   [AC_MSG_ERROR([--with-$2 needs the development files of: $3])])
 AS_IF([test "x$op_found" = xyes], [AC_DEFINE([HAVE_$1], [1], [Define to $4.])])
 AM_CONDITIONAL([HAVE_$1], [test "x$op_found" = xyes])

@@ -55,8 +55,7 @@ void WriteExport(const Request& request, Tool& tool) {
   }
   tool.select_options().guest_detail = GuestDetail::kWherePresent;
   Selection selection = tool.Select(tool.single_spec());
-  for (const Session& session : selection.sessions())
-    ReportCutStacks(session, tool.feedback().notify);
+  ReportMissingCallers(selection.sessions(), CallersAs::kStacks, tool.feedback().notify);
   Symbolizer symbolizer({.demangling = request.demangling,
                          .with_lines = request.text.lines,
                          .splits_stripped = request.splits_stripped},

@@ -74,7 +74,10 @@ std::optional<std::string> ReadSource(const std::string& name, const Image& imag
   try {
     return request.sources.Read(name, *image.locator);
   } catch (const Error& error) {
-    notify(fmt::format("warning: {}; --search-dirs says where sources are", error.Describe()));
+    notify(
+        fmt::format("warning: {}; for sources that have moved, give --base-dirs=OLD "
+                    "--search-dirs=NEW",
+                    error.Describe()));
     return std::nullopt;
   }
 }

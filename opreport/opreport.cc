@@ -163,8 +163,7 @@ void WriteProfile(Request& request, Tool& tool) {
   if (tool.specs().size() == 2) {
     WriteDifference(input, request, tool);
   } else if (request.call_graph) {
-    for (const Session& session : input.selection.sessions())
-      ReportCutStacks(session, tool.feedback().notify);
+    ReportMissingCallers(input.selection.sessions(), CallersAs::kArcs, tool.feedback().notify);
     WriteRows(BuildCallGraph(input.columns, request.filter, request.threshold, input.symbolizer,
                              tool.feedback()),
               RenderCallGraph, input, request, tool);

@@ -18,7 +18,6 @@ namespace {
 
 // operf records into the working folder, and that is then the session that people mean.
 std::string DefaultSessionDir() {
-  constexpr const char* kOperfDir = "oprofile_data";
   if (IsDirectory(kOperfDir)) return RealPath(kOperfDir);
   return SystemPaths::FromEnvironment().default_session_dir().string();
 }

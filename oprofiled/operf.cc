@@ -28,7 +28,7 @@ struct Request {
   Workload::Choice workload;
   bool system_wide = false;
   std::vector<std::string> events;
-  std::string session_dir = "oprofile_data";
+  std::string session_dir = kOperfDir;
   bool append = false;
   bool verbose = false;
   Recording recording{.file_version = FileVersion::k14,

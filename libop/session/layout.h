@@ -37,6 +37,9 @@ struct SessionPaths {
   }
 };
 
+// The session directory of operf, in the working folder.
+inline constexpr const char* kOperfDir = "oprofile_data";
+
 // What --session-dir names.
 struct SessionDirPaths {
   fs::path root;

@@ -120,11 +120,28 @@ void ReportCutStacks(const Session& session, const Notify& notify) {
        const Ledger::Account& account : ledger.accounts) {
     if (account.cut_stacks == 0) continue;
     const std::uint64_t all = account.whole_stacks + account.cut_stacks;
-    notify(
-        fmt::format("{} of {} stacks of {} ({:.1f}%) were cut short, by --callgraph's depth, their "
-                    "size, or code with no .eh_frame.",
-                    account.cut_stacks, all, account.domain,
-                    100 * static_cast<double>(account.cut_stacks) / static_cast<double>(all)));
+    notify(fmt::format(
+        "{} of all {} stacks recorded for {} ({:.1f}%) were cut short, by --callgraph's "
+        "depth, their size, or code with no .eh_frame.",
+        account.cut_stacks, all, account.domain,
+        100 * static_cast<double>(account.cut_stacks) / static_cast<double>(all)));
+  }
+}
+
+void ReportMissingCallers(const std::deque<Session>& sessions, CallersAs needed,
+                          const Notify& notify) {
+  bool has_stacks = false, has_arcs = false;
+  for (const Session& session : sessions) {
+    ReportCutStacks(session, notify);
+    has_stacks |= Exists(session.paths().stacks().string());
+    has_arcs |= std::ranges::any_of(session.entries(), [](const Session::Entry& entry) {
+      return entry.path.callee.has_value();
+    });
+  }
+  if (!has_stacks && !has_arcs) {
+    notify("No callers were recorded: that takes operf -g, or a daemon started with --callgraph.");
+  } else if (!has_stacks && needed == CallersAs::kStacks) {
+    notify("The session has no stacks, only pairs of caller and callee: opreport -c shows those.");
   }
 }
 

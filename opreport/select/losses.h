@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,6 +18,12 @@ void ReportLosses(const Session& session, const Notify& notify);
 
 // Says what share of the stacks that the recorder has unwound did not reach their end.
 void ReportCutStacks(const Session& session, const Notify& notify);
+
+// Says what keeps a report of callers from being whole: stacks that were cut short, or that were
+// never recorded. OProfile kept only arcs, which are enough for a call graph.
+enum class CallersAs { kArcs, kStacks };
+void ReportMissingCallers(const std::deque<Session>& sessions, CallersAs needed,
+                          const Notify& notify);
 
 // What OProfile's files under stats/ say, added up over the CPUs.
 struct DriverCounters {

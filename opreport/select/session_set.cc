@@ -66,6 +66,19 @@ void RefuseLinksOut(const SessionDirPaths& dir, const std::string& session,
   }
 }
 
+// A session directory that lies just beside the folders in which no samples were found, or "".
+std::string NearbySessionDir(const SessionDirPaths& given, const Words& empty_sessions) {
+  std::vector<fs::path> candidates(empty_sessions.begin(), empty_sessions.end());
+  candidates.push_back(given.root / kOperfDir);
+  // The folder "samples" was given, or a session in it.
+  candidates.push_back(given.root.parent_path());
+  candidates.push_back(given.root.parent_path().parent_path());
+  for (const fs::path& candidate : candidates) {
+    if (!ListSessions(SessionDirPaths{candidate}).empty()) return candidate.string();
+  }
+  return "";
+}
+
 }  // namespace
 
 SessionSet::SessionSet(const ProfileSpec& spec, const SelectOptions& options,
@@ -151,10 +164,14 @@ void SessionSet::RequireSamples(const SelectOptions& options) const {
     }
   }
   if (!has_any) {
-    throw NoSamplesError(
-        "No sample file found: there is none in " + Join(empty, " or "),
-        "record some and run opcontrol --dump, or choose with --session-dir and session:; " +
-            Describe());
+    const std::string nearby =
+        locators_.front().archive().empty() ? NearbySessionDir(session_dirs_.front(), empty) : "";
+    const std::string remedy =
+        nearby.empty()
+            ? "record some and run opcontrol --dump, or choose with --session-dir and session:"
+            : "there are some for --session-dir=" + nearby;
+    throw NoSamplesError("No sample file found: there is none in " + Join(empty, " or "),
+                         remedy + "; " + Describe());
   }
   if (!wanted_.empty()) return;
   for (const std::string& folder : empty) feedback_.notify("warning: no samples in " + folder);

@@ -2,6 +2,7 @@
 #include "opreport/symbols/file_finder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -305,9 +306,14 @@ void FileFinder::WarnOfAbsence(const Image& image, const std::string& name) {
   if (image.file.status == Status::kUnreadable) {
     Warn(path + " could not be read.");
   } else if (image.file.status == Status::kAmbiguous && image.record == nullptr) {
-    Warn(path + " matches more than one file under --image-path, so it has no symbols.");
+    Warn(path +
+         " matches more than one file under --image-path, so it has no symbols; list the "
+         "folder of the right one first.");
   } else {
     Warn(path + " could not be found.");
+    if (!std::exchange(has_told_of_paths_, true)) {
+      feedback_.notify("For files that have moved, give --image-path=DIR,... or --root=DIR.");
+    }
   }
 }
 

@@ -50,6 +50,7 @@ class FileFinder {
   const Feedback& feedback_;
   Debuginfod debuginfod_;
   std::set<std::string> warnings_;
+  bool has_told_of_paths_ = false;
 };
 
 }  // namespace op::report

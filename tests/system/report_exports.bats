@@ -68,6 +68,23 @@ END
   refuses "cannot go with" opreport --format=folded --by-domain
 }
 
+@test "a report of callers says so if none were recorded, or only OProfile's pairs" {
+  add_app
+  local report
+  for report in -c --format=folded; do
+    rows "$report" >/dev/null
+    contains "$(warnings)" "No callers were recorded"
+  done
+  add_arcs "$APP" "$APP" "$LIB" "$(offset "$APP" main 20),$(offset "$LIB" mix) 25"
+  rows -c >/dev/null
+  equals "$(warnings)" ""
+  rows --format=folded >/dev/null
+  contains "$(warnings)" "only pairs of caller and callee"
+  add_stacks
+  rows --format=folded >/dev/null
+  equals "$(warnings)" ""
+}
+
 @test "go tool pprof shows the functions and totals of opreport -l, and the labels" {
   command -v go >/dev/null || skip "needs Go"
   add_stacks

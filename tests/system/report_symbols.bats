@@ -131,6 +131,7 @@ rebuild() { gcc -O2 -shared -fPIC -Dmix=other -o "$COPY" "$SOURCES/mix.c"; }
   equals "$(rows -lg | wc -l)" 7
   contains "$(rows -l -f)" "/gone [vdso] (tgid:7 range:0x1000-0x2000)"
   equals "$(warnings)" "warning: /gone could not be found.
+For files that have moved, give --image-path=DIR,... or --root=DIR.
 warning: $PWD/fifo could not be found.
 warning: $PWD/script is not in a usable binary format: it is not an ELF file"
 }

@@ -175,6 +175,16 @@ EOF
   contains "$(warnings)" "before, current"
 }
 
+@test "a folder just above or below the session directory leads to it" {
+  add_app
+  local dir=${SESSION%/samples/*} near
+  mkdir empty
+  for near in --session-dir={.,"$dir/samples","$SESSION"} "session:$dir"; do
+    refuses "there are some for --session-dir=$dir;" opreport "$near"
+  done
+  refuses "record some" opreport --session-dir=empty
+}
+
 @test "damaged and stray files are named, and the rest is reported" {
   for name in empty cut used0 used9 fifo; do add "/$name" "/$name" "1 10 2 10"; done
   poke() { printf '%b' "$2" | dd of="$(sample_file "$1" "$1")" bs=1 seek=92 conv=notrunc 2>/dev/null; }

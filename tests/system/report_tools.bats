@@ -44,6 +44,7 @@ EOF
   add "$PWD/lib" "$PWD/lib" "$(offset lib step) 4"
   contains "$(opannotate -s 2>stderr)" " /* step total:      4 100.000 */"
   contains "$(warnings)" "cannot open $PWD/mix.c"
+  contains "$(warnings)" "--base-dirs=OLD --search-dirs=NEW"
 }
 
 @test "opannotate puts counts beside instructions, once, even for a sample inside one" {
