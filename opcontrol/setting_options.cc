@@ -64,7 +64,8 @@ std::string ParseXenImage(Text option, Text value) {
   std::string path = SavedPath(option, value);
   if (::access(path.c_str(), F_OK) != 0) {
     throw Error(fmt::format("The specified XenImage file \"{}\" does not exist.", value),
-                "give the xen-syms file of the hypervisor's debug package");
+                "give the xen-syms file of the hypervisor's debug package, or leave out --xen, "
+                "as Xen can supply its own symbols");
   }
   try {
     ReadKernelImage(path);

@@ -34,11 +34,15 @@ void CheckVerboseTopics(std::string_view list) {
 void AddDomainRoots(std::string_view list, SelectOptions& select) {
   for (const std::string& item : SplitCommaList(list)) {
     const std::size_t sign = item.find('=', 1);
-    if (sign == std::string::npos || !IsDirectory(item.substr(sign + 1))) {
-      throw Error(fmt::format("\"{}\" in --domain-roots names no guest and directory", item),
-                  "write GUEST=DIR, with the guest's file system mounted or copied there");
+    if (sign == std::string::npos) {
+      throw Error(fmt::format("\"{}\" in --domain-roots names no guest", item), "write GUEST=DIR");
     }
-    select.domain_roots.emplace_back(item.substr(0, sign), item.substr(sign + 1));
+    const std::string folder = item.substr(sign + 1);
+    if (!IsDirectory(folder)) {
+      throw Error(fmt::format("\"{}\" in --domain-roots is not a directory", folder),
+                  "mount or copy the guest's file system there");
+    }
+    select.domain_roots.emplace_back(item.substr(0, sign), folder);
   }
 }
 
@@ -104,7 +108,7 @@ bool Tool::Parse(std::vector<Option> options) {
         "where the samples are (default: ./oprofile_data if it exists, "
         "else /var/lib/oprofile)",
         SetText(select_.session_dir)},
-       {"image-path", 'p', "DIRS", "folders to search for binaries and modules",
+       {"image-path", 'p', "DIR,...", "folders to search for binaries and modules",
         SetList(select_.image_paths)},
        {"root", 'R', "DIR", "a copy of the profiled machine's file system", SetText(select_.root)},
        {"domain-roots", '\0', "GUEST=DIR,...",

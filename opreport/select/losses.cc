@@ -23,18 +23,34 @@ std::string Describe(const Tally& tally) {
   return Join(parts, ", ");
 }
 
+const char* OverflowRemedy(const Ledger::Account& account) {
+  if (account.source != "perf") return "; record with a higher event count";
+  return account.whole_stacks + account.cut_stacks != 0
+             ? "; record with --unwind=fp, larger buffers or a lower rate"
+             : "; record with larger buffers or a lower rate";
+}
+
 void ReportLedger(const Ledger& ledger, const Notify& notify) {
   for (const Ledger::Account& account : ledger.accounts) {
     const std::string whose = fmt::format("{} ({} source)", account.domain, account.source);
     Tally lost;
     for (const auto& [cause, amount] : account.lost) lost[cause] = amount.samples;
     if (const std::uint64_t total = Total(account.lost).samples; total != 0) {
-      notify(fmt::format("warning: {} of {} samples of {} were lost ({})", total,
-                         account.received.samples, whose, Describe(lost)));
+      notify(fmt::format("warning: {} of {} samples of {} were lost ({}){}", total,
+                         account.received.samples, whose, Describe(lost),
+                         lost.contains("buffer-overflow") ? OverflowRemedy(account) : ""));
     }
-    if (const std::string incidents = Describe(account.incidents); !incidents.empty()) {
+    Tally gaps, blanks;
+    for (const auto& [cause, times] : account.incidents) {
+      (cause == "stack-torn" || cause == "task-not-found" ? blanks : gaps)[cause] = times;
+    }
+    if (const std::string causes = Describe(gaps); !causes.empty()) {
       notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {})",
-                         whose, incidents));
+                         whose, causes));
+    }
+    if (const std::string causes = Describe(blanks); !causes.empty()) {
+      notify(fmt::format("warning: some observations of {} lack their process or callers ({})",
+                         whose, causes));
     }
   }
 }

@@ -269,4 +269,5 @@ END
   refuses "a choice of images" opreport --by-process /gone/iperf
   refuses "a choice of events" opreport --sample-stats event:CYCLES
   refuses "write GUEST=DIR" opreport --domain-roots=/
+  refuses '"gone" in --domain-roots is not a directory' opreport --domain-roots=web=gone
 }

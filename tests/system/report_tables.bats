@@ -211,13 +211,15 @@ EOF
   equals "$(rows -x)" "75 100.000 app"
   contains "$(warnings)" "6 samples were lost (sample_lost_overflow: 6)"
 
-  side_file ledger '{accounts: [{source: "perf", domain: "host", incidents: {throttled: 2},
-    received: {observations: 106, samples: 106}, lost: {overflow: {observations: 6, samples: 6}}}]}'
+  side_file ledger '{accounts: [{source: "perf", domain: "host", incidents: {throttled: 2, "stack-torn": 1},
+    received: {observations: 106, samples: 106}, lost: {"buffer-overflow": {observations: 6, samples: 6}}}]}'
   side_file manifest '{domains: [{id: 3, name: "web"}, {id: 3, name: "db", suffix: "@2"}]}'
   add domain3-apps@2 domain3-apps@2 "0 1"
   rows
-  equals "$(warnings)" "warning: 6 of 106 samples of host (perf source) were lost (overflow: 6)
+  equals "$(warnings)" "warning: 6 of 106 samples of host (perf source) were lost (buffer-overflow: 6); \
+record with larger buffers or a lower rate
 warning: samples of host (perf source) may be missing (times that each cause arose: throttled: 2)
+warning: some observations of host (perf source) lack their process or callers (stack-torn: 1)
 warning: domain 3 (web) was profiled but gave no sample"
 }
 
