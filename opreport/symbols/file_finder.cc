@@ -179,7 +179,11 @@ ImageFiles FileFinder::FindRecorded(const Image& image, const Manifest::Image& r
   const Words in_place = image.locator->AtPath(name);
   const auto is_other = [&](const ElfObject& file) { return file.build_id() != record.build_id; };
   const bool used_in_place = files.code && std::ranges::count(in_place, files.code->path()) != 0;
-  if (record.path.empty() || (!used_in_place && FirstThat(in_place, is_other))) {
+  if (record.path.empty() && record.build_id.empty()) {
+    Warn(name +
+         " has no symbols: it was deleted or in a container, and its process ended before "
+         "it could be read.");
+  } else if (record.path.empty() || (!used_in_place && FirstThat(in_place, is_other))) {
     Warn(fmt::format("{} has been rebuilt or replaced since it was profiled; {}", name,
                      found ? "using " + (files.code ? files.code : files.debug)->path()
                            : fmt::format("its symbols need the file with build ID {}, under "

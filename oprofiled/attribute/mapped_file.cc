@@ -57,8 +57,10 @@ std::optional<MappedFile> FindMappedFile(std::uint32_t pid, const MappedCode& co
   if (mapped && !mapped->host_path.empty()) return mapped;
   // The process may have ended. And the host often has the same code at the same path, as when a
   // container has the same packages or an upgrade has put it back.
+  MappedCode identified = code;
+  if (mapped) identified.build_id = mapped->build_id;  // /proc/PID/maps gives none
   for (const std::string* on_host : {&code.name, &path}) {
-    if (auto file = OpenIfSame(*on_host, code, true)) return file;
+    if (auto file = OpenIfSame(*on_host, identified, true)) return file;
   }
   return mapped;
 }

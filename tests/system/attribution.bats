@@ -168,6 +168,23 @@ needs_namespaces() { unshare --mount --pid --fork true || skip "needs the right 
   is_busy server in_child
 }
 
+@test "a container's copy of the host's program is that program, if it was running at the start too" {
+  needs_namespaces
+  compile packaged split.c -Wl,--build-id
+  install -D "$WORKLOADS/packaged" app/server
+  # shellcheck disable=SC2016 # for the inner shell
+  unshare --mount sh -ec 'mount -t tmpfs tmpfs app; cp "$1" app/server; exec app/server 60' \
+    - "$WORKLOADS/packaged" 3>&- &
+  local early=$!
+  eventually grep -q app/server "/proc/$early/maps"
+  opcontrol --start
+  eventually has_samples 100 server || true
+  kill "$early"
+  opcontrol --stop
+  has_samples 100 'server$'
+  equals "$(samples server@)" 0
+}
+
 @test "one program in two chroots gets each one's path on the host" {
   compile identified split.c -static -Wl,--build-id
   local jail

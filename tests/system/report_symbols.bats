@@ -112,6 +112,13 @@ rebuild() { gcc -O2 -shared -fPIC -Dmix=other -o "$COPY" "$SOURCES/mix.c"; }
   equals "$(rows "$COPY")" "2 100.000 libmix.so@2"
 }
 
+@test "a file that the recorder never saw gets no symbols from the one at its path" {
+  add "$APP@2" "$APP@2" "$(offset "$APP" leaf) 3"
+  side_file manifest "{images: [{name: \"$APP@2\", path: \"\", identity: \"inode 5\"}]}"
+  equals "$(rows -l)" "3 100.000 $APP@2"
+  contains "$(warnings)" "its process ended before it could be read"
+}
+
 @test "a session of OProfile judges a binary by its time" {
   add_stripped mtime=1000
   touch -d @1000 "$COPY"
