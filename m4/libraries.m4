@@ -2,6 +2,9 @@
 AC_DEFUN([OP_BASE_LIBRARIES], [
 PKG_CHECK_MODULES([POPT], [popt])
 PKG_CHECK_MODULES([FMT], [fmt >= 8])
+# From fmt 12 on, its core header has fmt::format only on request. Up to fmt 10, that header takes a
+# third less time to compile than format.h.
+FMT_CFLAGS="$FMT_CFLAGS -DFMT_DEPRECATED_HEAVY_CORE"
 PKG_CHECK_MODULES([LIBELF], [libelf])
 PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3.11])
 AC_SEARCH_LIBS([dlopen], [dl])

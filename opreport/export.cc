@@ -38,8 +38,8 @@ void WritePage(const StackProfile& stacks, const Request& request, Tool& tool) {
   for (const Session& session : totals.sessions()) {
     const std::string cpu = session.manifest() ? session.manifest()->cpu_model : "";
     notes.insert(notes.begin(), session.paths().root.string() + (cpu.empty() ? "" : ", on " + cpu));
-    ReportCutStacks(session, feedback.notify);
   }
+  ReportCutStacks(totals.session_set(), feedback.notify);
   const DomainProfile domains = BuildDomainProfile(totals);
   const auto intervals = IntervalsToDraw(domains, totals);
   tool.Write(request.output_file,
@@ -55,7 +55,7 @@ void WriteExport(const Request& request, Tool& tool) {
   }
   tool.select_options().guest_detail = GuestDetail::kWherePresent;
   Selection selection = tool.Select(tool.single_spec());
-  ReportMissingCallers(selection.sessions(), CallersAs::kStacks, tool.feedback().notify);
+  ReportMissingCallers(selection.session_set(), CallersAs::kStacks, tool.feedback().notify);
   Symbolizer symbolizer({.demangling = request.demangling,
                          .with_lines = request.text.lines,
                          .splits_stripped = request.splits_stripped},

@@ -59,6 +59,7 @@ a guest be an active domain. It is built for one release of Xen.
 
 %build
 %configure --with-static-bfd --with-lzma --with-zstd --with-debuginfod --with-libpfm --with-gtest \
+    --with-protozero \
     --with%{!?with_xen:out}-xen --with%{!?with_xen:out}-libbpf \
     --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_prefix}/lib/systemd/system
 %make_build

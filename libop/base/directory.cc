@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -13,6 +12,7 @@
 #include <utility>
 
 #include "libop/base/error.h"
+#include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 
 namespace op {
@@ -34,10 +34,7 @@ Directory Directory::Subdirectory(std::string_view relative, Missing missing) co
   // As a rule it is there, with no link on the way, and then one call does.
   const std::string path(
       relative.substr(std::min(relative.find_first_not_of('/'), relative.size())));
-  open_how how{.flags = kFolderFlags, .resolve = RESOLVE_NO_SYMLINKS};
-  if (UniqueFd found(
-          static_cast<int>(::syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof how)));
-      found) {
+  if (UniqueFd found = OpenWithoutLinks(fd(), path.c_str(), kFolderFlags)) {
     return {std::move(found), path_ / path};
   }
   int links = 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/render/archive.h"
 
+#include <algorithm>
 #include <set>
 
 #include <boost/filesystem/operations.hpp>

@@ -5,10 +5,10 @@
 #include <cstdarg>
 #include <cstdlib>
 
-// clang-format off: bfd.h refuses to come before config.h.
-#include <bfd.h>
-
+// Outside Debian, bfd.h refuses to come before config.h.
+// clang-format off
 #include "config.h"
+#include <bfd.h>
 // clang-format on
 
 namespace op::report {

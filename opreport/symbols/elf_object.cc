@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -14,6 +13,7 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/system_calls.h"
 #include "opreport/symbols/decompress.h"
 
 namespace op::report {
@@ -85,7 +85,7 @@ ElfObject::ElfObject(const std::string& path, std::string_view contents) : path_
 }
 
 void ElfObject::LoadFromMemory(std::string_view contents) {
-  plain_file_.Reset(::memfd_create("image", MFD_CLOEXEC));
+  plain_file_ = NewMemoryFile("image");
   if (!plain_file_) throw SystemError(errno, "cannot unpack " + path_);
   WriteAll(plain_file_.get(), contents, "the unpacked " + path_);
   plain_path_ = PathOf(plain_file_);

@@ -2,7 +2,6 @@
 #include "opreport/symbols/objdump.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/spawn.h"
+#include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 
 namespace op::report {
@@ -37,7 +37,7 @@ void ReadLines(int fd, const std::function<void(std::string_view)>& visit) {
 void RunObjdump(const Words& arguments, const std::function<void(std::string_view)>& visit,
                 const Notify& notify) {
   // Its warnings go to a file, so that there is only one pipe to drain.
-  const UniqueFd errors(::memfd_create("objdump", MFD_CLOEXEC));
+  const UniqueFd errors = NewMemoryFile("objdump");
   std::array<int, 2> ends{};
   if (!errors || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw SystemError(errno, "cannot run objdump");

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "config.h"
+#include "opreport/render/exports.h"
+
+#ifdef HAVE_PROTOZERO
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "libop/base/utf8.h"
+
+namespace op::report {
+namespace {
+
+std::string Gzip(std::string data) {
+  constexpr int kWithGzipHeader = MAX_WBITS + 16;
+  constexpr int kUsualMemory = 8;
+  z_stream stream{.next_in = reinterpret_cast<Bytef*>(data.data()),
+                  .avail_in = static_cast<uInt>(data.size())};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, kUsualMemory,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  std::string packed(deflateBound(&stream, data.size()), '\0');
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  const bool is_whole =
+      deflate(&stream, Z_FINISH) == Z_STREAM_END && stream.total_in == data.size();
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  if (!is_whole) throw Error("the profile is too large for pprof's format", "select less of it");
+  return packed;
+}
+
+// A function has one location, and both have its number plus one for their id. The numbers of the
+// fields are those of profile.proto.
+class PprofWriter {
+ public:
+  explicit PprofWriter(const StackProfile& profile) : profile_(profile) { Text(""); }
+
+  std::string Write(const Selection& selection) && {
+    WriteTypes();
+    for (const StackProfile::Stack& stack : profile_.stacks) WriteSample(stack);
+    for (std::size_t index = 0; index < profile_.functions.size(); ++index) WriteFunction(index);
+    WriteTime(selection);
+    for (const std::string* text : texts_) message_.add_string(kStringTable, *text);
+    return std::move(bytes_);
+  }
+
+ private:
+  enum ProfileField : protozero::pbf_tag_type {
+    kSampleType = 1,
+    kSample,
+    kMapping,
+    kLocation,
+    kFunction,
+    kStringTable,
+    kTime = 9,
+    kDuration,
+    kPeriodType,
+    kPeriod,
+    kDefaultType = 14,
+  };
+
+  std::int64_t Text(std::string_view bytes) {
+    const auto [entry, is_new] =
+        text_numbers_.try_emplace(PrintableUtf8(bytes), std::ssize(texts_));
+    if (is_new) texts_.push_back(&entry->first);
+    return entry->second;
+  }
+
+  void WriteType(ProfileField field, std::string_view name, std::string_view unit) {
+    protozero::pbf_writer type(message_, field);
+    type.add_int64(1, Text(name));
+    type.add_int64(2, Text(unit));
+  }
+
+  // The timer's samples are also given as time, which is what profile stores look for.
+  void WriteTypes() {
+    for (std::size_t index = 0; index < profile_.events.size(); ++index) {
+      const std::string name =
+          profile_.events.size() == 1 ? "samples" : "samples_" + profile_.EventLabel(index);
+      WriteType(kSampleType, name, "count");
+      if (index == 0) message_.add_int64(kDefaultType, Text(name));
+    }
+    const auto timer = std::ranges::find_if(
+        profile_.events, [](const SampledEvent& event) { return event.timer_hz != 0; });
+    if (timer != profile_.events.end()) {
+      has_time_ = true;
+      WriteType(kSampleType, "cpu", "nanoseconds");
+      WriteType(kPeriodType, "cpu", "nanoseconds");
+      message_.add_int64(kPeriod, std::llround(timer->Period() * 1e9));
+    } else {
+      WriteType(kPeriodType, profile_.events.front().name, "count");
+      message_.add_int64(kPeriod, profile_.events.front().count);
+    }
+  }
+
+  void WriteSample(const StackProfile::Stack& stack) {
+    const StackProfile::Context& context = profile_.contexts[stack.context];
+    std::vector<std::uint64_t> locations;
+    for (std::uint32_t frame = stack.innermost_frame; frame != StackProfile::kNoCaller;
+         frame = profile_.frames[frame].caller) {
+      locations.push_back(profile_.frames[frame].function + 1);
+    }
+    std::vector<std::int64_t> values(profile_.events.size());
+    values[context.event] = static_cast<std::int64_t>(stack.samples);
+    if (const SampledEvent& event = profile_.events[context.event]; has_time_) {
+      values.push_back(event.is_timer()
+                           ? std::llround(static_cast<double>(stack.samples) * event.Period() * 1e9)
+                           : 0);
+    }
+    protozero::pbf_writer sample(message_, kSample);
+    sample.add_packed_uint64(1, locations.begin(), locations.end());
+    sample.add_packed_int64(2, values.begin(), values.end());
+    const auto add_label = [&](std::string_view key, std::string_view value) {
+      protozero::pbf_writer label(sample, 3);
+      label.add_int64(1, Text(key));
+      label.add_int64(2, Text(value));
+    };
+    add_label("domain", context.domain.name);
+    if (!context.process.empty()) add_label("process", context.process);
+    if (context.pid) add_label("pid", std::to_string(*context.pid));
+  }
+
+  std::uint64_t MappingOf(const Image& image) {
+    const auto [entry, is_new] = mappings_.try_emplace(&image, mappings_.size() + 1);
+    if (!is_new) return entry->second;
+    protozero::pbf_writer mapping(message_, kMapping);
+    mapping.add_uint64(1, entry->second);
+    mapping.add_int64(5, Text(image.name));
+    if (image.record != nullptr) mapping.add_int64(6, Text(image.record->build_id));
+    mapping.add_bool(7, true);  // it has its functions' names, so no reader seeks its file
+    return entry->second;
+  }
+
+  void WriteFunction(std::size_t index) {
+    const Function& function = profile_.functions[index];
+    const std::uint64_t mapping = MappingOf(*function.image);
+    {
+      protozero::pbf_writer location(message_, kLocation);
+      location.add_uint64(1, index + 1);
+      location.add_uint64(2, mapping);
+      location.add_uint64(3, function.address);
+      protozero::pbf_writer line(location, 4);
+      line.add_uint64(1, index + 1);
+      line.add_int64(2, function.line.number);
+    }
+    protozero::pbf_writer entry(message_, kFunction);
+    entry.add_uint64(1, index + 1);
+    entry.add_int64(2, Text(function.name));
+    entry.add_int64(3, Text(function.linkage_name));
+    if (function.line.file != nullptr) entry.add_int64(4, Text(*function.line.file));
+  }
+
+  void WriteTime(const Selection& selection) {
+    constexpr std::int64_t kNanoseconds = 1'000'000'000;
+    std::int64_t start = INT64_MAX, end = 0;
+    for (const Session& session : selection.sessions()) {
+      for (const TimelineEntry& entry : session.timeline()) {
+        start = std::min(start, entry.time);
+        end = std::max(end, entry.time + entry.seconds);
+      }
+    }
+    if (end < start || end > INT64_MAX / kNanoseconds) return;
+    message_.add_int64(kTime, start * kNanoseconds);
+    message_.add_int64(kDuration, (end - start) * kNanoseconds);
+  }
+
+  const StackProfile& profile_;
+  std::string bytes_;
+  protozero::pbf_writer message_{bytes_};
+  std::map<std::string, std::int64_t> text_numbers_;
+  std::vector<const std::string*> texts_;
+  std::map<const Image*, std::uint64_t> mappings_;
+  bool has_time_ = false;
+};
+
+}  // namespace
+
+void RenderPprof(const StackProfile& profile, const Selection& selection, Output& out) {
+  out.Write(Gzip(PprofWriter(profile).Write(selection)));
+}
+
+}  // namespace op::report
+
+#else
+
+void op::report::RenderPprof(const StackProfile& /*profile*/, const Selection& /*selection*/,
+                             Output& /*out*/) {
+  throw Error("this opreport was built without protozero, which pprof's format needs",
+              "use --format=folded, or install protozero and build again");
+}
+
+#endif
