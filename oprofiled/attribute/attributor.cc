@@ -117,6 +117,7 @@ void Attributor::AddGuestSample(const Sample& sample, Batch::Series series) {
     series.tally->account.filtered["unlisted-guest"] += {1, sample.weight};
     return;
   }
+  series.tally->account.squared_weights += std::uint64_t{sample.weight} * sample.weight;
   // The mode decides, as a PVH or HVM guest's addresses can be the same as Xen's.
   const auto [location, layer] =
       sample.mode == Mode::kHypervisor ? xen_.Locate(guest->xen, sample.address)
@@ -175,6 +176,12 @@ void Attributor::AddToGuestTree(const Sample& sample, GuestMap::Entry& guest, co
       if (from.image == nullptr) break;
       AddArc(series, application_of(*from.image), from, sample.weight);
     }
+    if (sample.stack != StackExtent::kUnknown) {
+      Ledger::Account& account = series.tally->account;
+      const bool is_whole =
+          sample.stack == StackExtent::kWhole && stack_.size() == sample.callers.size() + 1;
+      (is_whole ? account.whole_stacks : account.cut_stacks) += sample.weight;
+    }
   }
   series.application = application_of(*place.image);
   series.image = place.image;
@@ -223,7 +230,9 @@ void Attributor::AddHostSample(const Sample& sample, Batch::Series series) {
   series.application = frame.application;
   series.image = frame.location.image;
   // In a module or in Xen, the idle task is doing the work of an interrupt.
-  series.layer = sample.pid == 0 && frame.layer == Layer::kKernel ? Layer::kIdle : frame.layer;
+  series.layer = sample.pid == 0 && frame.layer == Layer::kKernel && !sample.is_at_work
+                     ? Layer::kIdle
+                     : frame.layer;
   const std::uint32_t task = HostTaskOf(sample);
   const std::uint64_t key = frame.location.offset;
   Batch::Bucket& bucket = batch_.Add(series, key, sample.weight, stack_, task);
@@ -331,6 +340,11 @@ void Attributor::OnIncident(std::string_view what, std::uint32_t domain) {
 
 void Attributor::OnGap(std::chrono::milliseconds length) {
   TallyFor(kHost).account.incidents["millisecond-not-sampled"] +=
+      static_cast<std::uint64_t>(length.count());
+}
+
+void Attributor::OnThrottled(std::chrono::milliseconds length) {
+  TallyFor(kHost).account.incidents["millisecond-throttled"] +=
       static_cast<std::uint64_t>(length.count());
 }
 

@@ -62,6 +62,7 @@ class Attributor final : public SampleSink {
   void OnLoss(const Loss& loss) override;
   void OnIncident(std::string_view what, std::uint32_t domain) override;
   void OnGap(std::chrono::milliseconds length) override;
+  void OnThrottled(std::chrono::milliseconds length) override;
   void OnProcesses(std::vector<RunningProcess>&& processes) override;
   void OnMapping(std::uint32_t pid, MappedCode&& code) override;
   void OnFork(std::uint32_t parent, std::uint32_t child) override;

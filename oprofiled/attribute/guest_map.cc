@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
+#include "oprofiled/guest/page_tables.h"
 #include "oprofiled/source/guest_title.h"
 
 namespace op {
@@ -74,6 +75,10 @@ KernelLocation GuestMap::Entry::Locate(Mode mode, std::uint64_t address) const {
     start = *linux_start + text->start % kKaslrStep;
   }
   if (address - start < text->size()) return {{kernel.get(), address - start}};
+  // 64-bit Linux has no modules down there: the mode was misread, or this is firmware.
+  if (is_linux && kLinuxImageArea.Contains(text->start) && !IsUpperHalf(address)) {
+    return {{unplaced.get(), 0}};
+  }
   return {{modules.get(), 0}, Layer::kModules};
 }
 
@@ -154,6 +159,10 @@ void GuestMap::Remove(std::uint32_t id, std::string_view source) {
       !guest->sources.empty()) {
     return;
   }
+  if (guest->awaits_kernel && guest->running) {
+    guest->note = PassiveTitle(id, guest->domain->name) +
+                  " ended before its kernel had been read, so its samples there have no symbols.";
+  }
   if (!guest->note.empty() && notes_of_departed_.size() < kMaxDeparted) {
     notes_of_departed_.push_back(guest->note);
   }
@@ -206,6 +215,10 @@ void GuestMap::SetKernel(Entry& guest, GuestKernelPtr kernel) {
                                 : guest.given   ? "gets no processes, and its image is not checked"
                                                 : "gets no kernel symbols and no processes",
                                 kernel->problem));
+  }
+  if (!kernel->stack_problem.empty()) {
+    notes.push_back(
+        fmt::format("{} gets no callers in its kernel: {}.", title, kernel->stack_problem));
   }
   guest.running = std::move(kernel);
   if (guest.awaits_kernel) {

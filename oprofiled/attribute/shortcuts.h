@@ -49,12 +49,13 @@ class Shortcuts {
   };
 
   Key KeyOf(const Sample& sample) const {
-    return {generation_,
-            sample.address >> 12,
-            sample.pid,
-            separate_.thread ? sample.tid : 0,
-            separate_.cpu ? sample.cpu : 0,
-            sample.event << 2 | static_cast<std::uint32_t>(sample.mode)};
+    return {
+        generation_,
+        sample.address >> 12,
+        sample.pid,
+        separate_.thread ? sample.tid : 0,
+        separate_.cpu ? sample.cpu : 0,
+        sample.event << 3 | (sample.is_at_work ? 4 : 0) | static_cast<std::uint32_t>(sample.mode)};
   }
   static std::size_t IndexOf(const Key& key) {
     const std::uint64_t mixed = key.page + (std::uint64_t{key.pid + key.tid * 31} << 20) +

@@ -3,10 +3,10 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include <fmt/core.h>
 
+#include "libop/base/system_calls.h"
 #include "libop/elf/snapshot.h"
 #include "libop/elf/unwind_table.h"
 #include "oprofiled/attribute/mapped_file.h"
@@ -45,7 +45,7 @@ std::optional<ElfFile> CopyVdso(std::uint32_t pid, const MappedCode& code) {
   std::string bytes(std::min(code.end - code.start, kMaxSize), '\0');
   const ssize_t size = ::pread(memory.get(), bytes.data(), bytes.size(),
                                static_cast<off_t>(like_ours ? ours : code.start));
-  UniqueFd copy(::memfd_create("vdso", MFD_CLOEXEC));
+  UniqueFd copy = NewMemoryFile("vdso");
   if (size <= 0 || ::write(copy.get(), bytes.data(), static_cast<std::size_t>(size)) != size) {
     return std::nullopt;
   }

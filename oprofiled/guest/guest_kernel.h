@@ -34,6 +34,13 @@ struct UnwindRule {
 };
 using UnwindRules = std::vector<UnwindRule>;  // by offset
 
+enum class OrcFormat : std::uint64_t {
+  kUnknown,
+  kThreeTypes,
+  kFiveTypes,   // from Linux 6.4, and in later releases of RHEL 9
+  kRenumbered,  // from Linux 7.1, which gave the registers other numbers
+};
+
 // Offsets of the members that lead from a CPU to its task, and on to the files that it maps.
 struct TaskLayout {
   struct {
@@ -69,6 +76,7 @@ struct ModuleLayout {
   std::uint64_t link = 0, state = 0, name = 0, code = 0, code_size = 0;
   std::uint64_t symbols = 0, symbol_count = 0, names = 0;
   std::uint64_t rule_count = 0, rule_places = 0, rules = 0;  // 0 without ORC
+  OrcFormat rule_format = OrcFormat::kUnknown;
 };
 
 // A module as the list shows it.
@@ -99,8 +107,10 @@ struct GuestKernel {
   bool is_being_read = false;          // so more news will follow
   // Why it has no symbols or, if it has, what else is missing. Safe to print.
   std::string problem;
+  std::string stack_problem;  // why its stacks cannot be unwound, if that was asked for; likewise
   std::shared_ptr<const KernelImage> symbols;  // as if it started at kLinuxLinkAddress
   std::shared_ptr<const UnwindRules> rules;  // from `start`; null without ORC, or if not asked for
+  bool has_frame_pointers = false;           // looked for only where there are no rules
   std::shared_ptr<const std::vector<GuestModule>> modules;
   std::optional<TaskLayout> task_layout;
   std::optional<ModuleLayout> module_layout;

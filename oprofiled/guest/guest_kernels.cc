@@ -47,7 +47,10 @@ Sighting LookForLinux(const GuestMemory& memory, std::uint64_t address) {
     if (const auto start = FindLinuxStart(read, *root, *context)) return {*root, start};
   }
   if (memory.context && !context) return {.problem = "its registers cannot be read"};
-  if (address >> 32 == 0 && (could_read || !tried || (context && context->cr3 == 0))) {
+  // A 64-bit guest's programs can run at such addresses too, so without registers they prove
+  // nothing.
+  if (memory.context && address >> 32 == 0 &&
+      (could_read || !tried || (context && context->cr3 == 0))) {
     return {.problem = "it is not 64-bit Linux: it runs at 32-bit addresses"};
   }
   if (tried && !could_read) return {.problem = "its memory cannot be read"};

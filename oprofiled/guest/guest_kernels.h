@@ -51,8 +51,7 @@ class GuestKernels {
   void Add(std::uint32_t domain, GuestMemory memory);
   void Remove(std::uint32_t domain);
 
-  // For each sample in kernel mode, and in any mode if the guest has a `context`. Every few seconds
-  // it reads some page tables, to notice another kernel.
+  // For each sample. Every few seconds it reads some page tables, to notice another kernel.
   void OnSample(std::uint32_t domain, std::uint64_t address, Clock::time_point now = Clock::now());
   // Waits, for a bounded time, for the readings that are under way.
   void Finish();

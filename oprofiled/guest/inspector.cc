@@ -6,7 +6,6 @@ namespace {
 
 constexpr std::chrono::seconds kLifetime(1);
 constexpr std::size_t kMaxRemembered = 1024;
-constexpr std::uint64_t kKernelStackSize = 16 << 10;
 constexpr std::size_t kCommandSize = 16;
 constexpr std::uint32_t kMaxPid = 4 << 20;
 
@@ -74,8 +73,10 @@ Inspector::Activity Inspector::Inspect(const Vcpu& vcpu, Clock::time_point now) 
     }
   } else if (vcpu.in_kernel && !vcpu.frame.is_32_bit && !IsUpperHalf(vcpu.frame.pc)) {
     VirtualMemory unikernel(BudgetedReader(), vcpu.context.cr3, vcpu.context.five_levels);
-    activity.callers = FollowFramePointers(unikernel, vcpu.frame, depth_);
-    activity.kernel_callers = activity.callers.size();
+    const FrameChain chain = FollowFramePointers(unikernel, vcpu.frame, depth_);
+    activity = {.callers = chain.callers,
+                .kernel_callers = chain.callers.size(),
+                .stack_is_whole = chain.is_whole};
   }
   return activity;
 }
@@ -83,19 +84,21 @@ Inspector::Activity Inspector::Inspect(const Vcpu& vcpu, Clock::time_point now) 
 // The stacks come first, as they change soonest.
 void Inspector::InspectLinux(const Vcpu& vcpu, VirtualMemory& memory, Activity& activity) {
   VirtualMemory user(BudgetedReader(), vcpu.context.cr3, vcpu.context.five_levels);
-  std::vector<std::uint64_t> user_callers;
+  FrameChain in_program;
   if (!vcpu.in_kernel) {
-    user_callers = FollowFramePointers(user, vcpu.frame, depth_);
+    in_program = FollowFramePointers(user, vcpu.frame, depth_);
   } else if (depth_ != 0) {
     KernelStack stack = UnwindKernel(memory, *kernel_, vcpu.frame);
     if (stack.user && stack.callers.size() < depth_) {
-      user_callers = FollowFramePointers(user, *stack.user, depth_ - stack.callers.size() - 1);
-      user_callers.insert(user_callers.begin(), stack.user->pc);
+      in_program = FollowFramePointers(user, *stack.user, depth_ - stack.callers.size() - 1);
+      in_program.callers.insert(in_program.callers.begin(), stack.user->pc);
     }
+    const bool is_whole = stack.is_whole && stack.callers.size() <= depth_;
     stack.callers.resize(std::min(stack.callers.size(), depth_));
     activity = {.callers = stack.callers,
                 .kernel_callers = stack.callers.size(),
-                .stack_is_torn = stack.is_torn};
+                .stack_is_torn = stack.is_torn,
+                .stack_is_whole = is_whole};
   }
   if (!kernel_->task_layout) return;
 
@@ -108,10 +111,11 @@ void Inspector::InspectLinux(const Vcpu& vcpu, VirtualMemory& memory, Activity& 
   if (process == nullptr) return;
   task.executable = process->Executable(view);
   if (!vcpu.in_kernel && !AddMapping(view, *process, vcpu.frame.pc, task)) return;
-  for (const std::uint64_t caller : user_callers) {
-    if (!AddMapping(view, *process, caller, task)) break;
+  for (const std::uint64_t caller : in_program.callers) {
+    if (!AddMapping(view, *process, caller, task)) return;
     activity.callers.push_back(caller);
   }
+  activity.stack_is_whole |= in_program.is_whole;
 }
 
 // Null for a thread of the kernel.

@@ -36,6 +36,7 @@ class Inspector {
     std::size_t kernel_callers = 0;      // how many of those are in kernel mode
     bool task_has_left = false;
     bool stack_is_torn = false;
+    bool stack_is_whole = false;  // the callers reach the start of the thread
   };
 
   // `depth` is the most callers that are wanted.

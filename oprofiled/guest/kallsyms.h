@@ -32,8 +32,17 @@ struct Kallsyms {
 // The first `size` bytes of some memory, or fewer if it ends. Valid until the next call.
 using GrowingView = std::function<std::string_view(std::size_t size)>;
 
-// Finds the compressed symbol table of the kernel that starts at `start`, by its shape, in memory
-// that begins on a page. Asks for little more than lies before the table's end. Throws Error.
-Kallsyms DecodeKallsyms(const GrowingView& memory, std::uint64_t start);
+// A kernel's image from where its constants may begin.
+struct KernelConstants {
+  std::uint64_t address = 0;  // of a page
+  GrowingView view;
+};
+
+// Finds the compressed symbol table of the kernel that starts at `start`, by its shape. Asks for
+// little more than lies before the table's end. Throws Error.
+Kallsyms DecodeKallsyms(const KernelConstants& memory, std::uint64_t start);
+
+// As in its banner: "6.1.0-18-amd64". Empty if it has none.
+std::string FindLinuxRelease(const KernelConstants& memory);
 
 }  // namespace op

@@ -9,6 +9,7 @@
 #include "oprofiled/guest/btf.h"
 #include "oprofiled/guest/kallsyms.h"
 #include "oprofiled/guest/module_list.h"
+#include "oprofiled/guest/orc.h"
 
 namespace op {
 namespace {
@@ -73,28 +74,28 @@ std::uint64_t ImageEnd(Memory& memory, std::uint64_t start) {
   return end;
 }
 
-Kallsyms ReadKallsyms(Memory& memory, std::uint64_t start, KernelMark& mark) {
+// `copy` keeps what has been asked for.
+KernelConstants ConstantsOf(Memory& memory, std::uint64_t start, std::string& copy) {
   const std::uint64_t end = ImageEnd(memory, start);
-  // The table is among the constants, which follow the code. Until the kernel has booted, or
-  // without NX, the page tables do not show where that is.
+  // They follow the code. Until the kernel has booted, or without NX, the page tables do not show
+  // where that is.
   std::uint64_t from = start;
   for (std::uint64_t address = start; address < end && from == start; address += kKaslrStep) {
     const auto page = memory.tables().Translate(address);
     if (page && !page->executable && !page->writable) from = address;
   }
-  std::string copy;
   copy.reserve(end - from);
-  Kallsyms table = DecodeKallsyms(
-      [&](std::size_t size) -> std::string_view {
-        size = std::min<std::size_t>(size, end - from);
-        if (size > copy.size()) copy += memory.Range(from + copy.size(), size - copy.size());
-        return copy;
-      },
-      start);
+  return {from, [&memory, &copy, from, end](std::size_t size) -> std::string_view {
+            size = std::min<std::size_t>(size, end - from);
+            if (size > copy.size()) copy += memory.Range(from + copy.size(), size - copy.size());
+            return copy;
+          }};
+}
+
+KernelMark MarkOf(Memory& memory, const KernelConstants& constants, const Kallsyms& table) {
   const std::uint64_t banner = table.AddressOf("linux_banner");
-  mark.address = banner != 0 ? banner : from + table.position;
-  mark.bytes = memory.Get<KernelMark::Bytes>(mark.address);
-  return table;
+  const std::uint64_t address = banner != 0 ? banner : constants.address + table.position;
+  return {address, memory.Get<KernelMark::Bytes>(address)};
 }
 
 KernelImage CodeOf(const Kallsyms& table, std::uint64_t start) {
@@ -127,7 +128,8 @@ TaskLayout TaskLayoutOf(const Btf& btf, const Kallsyms& table) {
     return member ? table.AddressOf("pcpu_hot") + *member : table.AddressOf(name);
   };
   return {
-      .cpu = {per_cpu("current_task"), per_cpu("hardirq_stack_ptr")},
+      .cpu = {per_cpu("current_task"),
+              std::max(per_cpu("hardirq_stack_ptr"), per_cpu("irq_stack_ptr"))},  // before 5.2
       .task = {at("task_struct.pid"), at("task_struct.tgid"), at("task_struct.comm"),
                at("task_struct.group_leader"), at("task_struct.mm"), at("task_struct.active_mm"),
                at("task_struct.stack"), at("task_struct.self_exec_id")},
@@ -182,61 +184,56 @@ void ReadLayouts(Memory& memory, const Kallsyms& table, GuestKernel& kernel) {
   }
 }
 
-struct OrcEntry {
-  std::int16_t sp_offset, bp_offset;
-  std::uint8_t registers, flags;
+// Holds what an OrcTable points to.
+struct OrcCopy {
+  OrcCopy(Memory& memory, std::uint64_t places_address, std::uint64_t entries_address,
+          std::size_t count)
+      : address(places_address),
+        places(memory.Range(places_address, count * OrcTable::kPlaceSize)),
+        entries(memory.Range(entries_address, count * OrcTable::kEntrySize)) {}
+
+  OrcTable table() const { return {address, AsBytes(places), AsBytes(entries)}; }
+
+  std::uint64_t address;
+  std::string places, entries;
 };
 
-// Linux 6.4 put two more types before the three old ones, in place of a flag for the stack's end.
-UnwindRule RuleOf(const OrcEntry& entry, bool has_five_types) {
-  using Kind = UnwindRule::Kind;
-  using enum UnwindRule::Base;
-  constexpr std::array<UnwindRule::Base, 16> kBases = {kNone, kCallersSp, kNone, kNone, kBp,
-                                                       kSp,   kNone,      kNone, kAtBp, kAtSp};
-  constexpr std::array<Kind, 8> kKinds = {Kind::kUnknown, Kind::kOutermost, Kind::kCall,
-                                          Kind::kRegisters, Kind::kInterruptFrame};
-  const unsigned sp_register = entry.registers & 15u;
-  const Kind kind = has_five_types     ? kKinds[entry.flags & 7u]
-                    : sp_register != 0 ? kKinds[(entry.flags & 3u) + 2]
-                    : entry.flags > 3  ? Kind::kOutermost
-                                       : Kind::kUnknown;
-  return {0,    entry.sp_offset,     entry.bp_offset,
-          kind, kBases[sp_register], kBases[entry.registers >> 4]};
+// In a kernel without them, RBP holds anything, and following it would give false callers.
+bool HasFramePointers(Memory& memory, const KernelImage& code, std::uint64_t start) {
+  constexpr std::string_view kMoveRspToRbp = "\x48\x89\xe5";
+  constexpr std::size_t kMostTried = 64;
+  using Prologue = std::array<char, 48>;
+  std::size_t tried = 0;
+  std::size_t framed = 0;
+  for (std::size_t index = 0; index < code.symbols.size();
+       index += 1 + code.symbols.size() / kMostTried, ++tried) {
+    const auto bytes =
+        memory.Get<Prologue>(code.symbols[index].address - kLinuxLinkAddress + start);
+    framed += std::string_view(bytes.data(), bytes.size()).find(kMoveRspToRbp) != std::string::npos;
+  }
+  return framed > tried / 2;
 }
 
-// `places` holds, for each entry, the distance from there to the code that it describes.
-UnwindRules ReadRules(Memory& memory, std::uint64_t places, std::uint64_t entries,
-                      std::size_t count, const AddressRange& code) {
-  const std::string place_bytes = memory.Range(places, count * 4);
-  const std::string entry_bytes = memory.Range(entries, count * sizeof(OrcEntry));
-  const auto entry = [&](std::size_t index) {
-    return Load<OrcEntry>(AsBytes(entry_bytes), index * sizeof(OrcEntry));
-  };
-  // Nearly all entries with a stack pointer are for calls, which have type 0 or, later, type 2.
-  std::array<std::size_t, 4> types{};
-  for (std::size_t index = 0; index < count; ++index) {
-    if ((entry(index).registers & 15) != 0) ++types[entry(index).flags & 3u];
-  }
-  UnwindRules rules;
-  rules.reserve(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    const auto distance = std::int64_t{Load<std::int32_t>(AsBytes(place_bytes), index * 4)};
-    const std::uint64_t address = places + index * 4 + static_cast<std::uint64_t>(distance);
-    if (!code.Contains(address)) continue;
-    rules.push_back(RuleOf(entry(index), types[2] > types[0]));
-    rules.back().offset = static_cast<std::uint32_t>(address - code.start);
-  }
-  return rules;
-}
-
-std::shared_ptr<const UnwindRules> ReadKernelRules(Memory& memory, const Kallsyms& table,
-                                                   std::uint64_t start) {
+void ReadWayToUnwind(Memory& memory, const Kallsyms& table, std::uint64_t start,
+                     GuestKernel& kernel) {
   const std::uint64_t places = table.AddressOf("__start_orc_unwind_ip");
-  const std::uint64_t count = (table.AddressOf("__stop_orc_unwind_ip") - places) / 4;
-  if (count == 0 || count > kMaxRules) return nullptr;
-  return std::make_shared<const UnwindRules>(ReadRules(memory, places,
-                                                       table.AddressOf("__start_orc_unwind"), count,
-                                                       {start, start + kMaxImageSize}));
+  const std::uint64_t count =
+      (table.AddressOf("__stop_orc_unwind_ip") - places) / OrcTable::kPlaceSize;
+  if (count != 0 && count <= kMaxRules) {
+    const OrcCopy orc(memory, places, table.AddressOf("__start_orc_unwind"), count);
+    const OrcFormat format = RecogniseOrc(orc.table(), *kernel.symbols, start);
+    if (format != OrcFormat::kUnknown) {
+      kernel.rules = std::make_shared<const UnwindRules>(
+          DecodeOrc(orc.table(), format, {start, start + kMaxImageSize}));
+      if (kernel.module_layout) kernel.module_layout->rule_format = format;
+      return;
+    }
+  }
+  kernel.has_frame_pointers = HasFramePointers(memory, *kernel.symbols, start);
+  if (kernel.has_frame_pointers) return;
+  kernel.stack_problem = count != 0 ? "its ORC tables have a layout that is not known"
+                                    : "it has no frame pointers, and its symbols show no ORC "
+                                      "tables, which takes CONFIG_KALLSYMS_ALL";
 }
 
 // `count` of them, some of which are no code.
@@ -259,9 +256,10 @@ std::vector<CodeSymbol> ReadModuleSymbols(Memory& memory, const ModuleLayout& la
 }
 
 // A module whose tables would pass the limits keeps only its name.
-std::vector<GuestModule> ReadModules(Memory& memory, const ModuleLayout& layout, bool with_rules) {
+std::vector<GuestModule> ReadModules(Memory& memory, const ModuleLayout& layout) {
   std::size_t symbols_left = kMaxKernelSymbols;
-  std::size_t rules_left = with_rules && layout.rules != 0 ? kMaxRules : 0;
+  const bool has_rules = layout.rule_format != OrcFormat::kUnknown && layout.rules != 0;
+  std::size_t rules_left = has_rules ? kMaxRules : 0;
   const auto take = [&](std::uint64_t address, std::size_t& left) -> std::size_t {
     const auto count = memory.Get<std::uint32_t>(address);
     if (count > left) return 0;
@@ -271,34 +269,50 @@ std::vector<GuestModule> ReadModules(Memory& memory, const ModuleLayout& layout,
   std::vector<GuestModule> modules;
   for (const LoadedModule& module : ListModules(memory, layout)) {
     const std::size_t symbols = take(module.address + layout.symbol_count, symbols_left);
-    const std::size_t rules = take(module.address + layout.rule_count, rules_left);
+    const OrcCopy orc(memory, memory.Get(module.address + layout.rule_places),
+                      memory.Get(module.address + layout.rules),
+                      take(module.address + layout.rule_count, rules_left));
     modules.push_back({module, ReadModuleSymbols(memory, layout, module, symbols),
-                       ReadRules(memory, memory.Get(module.address + layout.rule_places),
-                                 memory.Get(module.address + layout.rules), rules, module.code)});
+                       DecodeOrc(orc.table(), layout.rule_format, module.code)});
   }
   return modules;
+}
+
+// All but its modules.
+GuestKernel ReadImage(Memory& memory, const ReaderRequest& request) {
+  std::string copy;
+  const KernelConstants constants = ConstantsOf(memory, request.start, copy);
+  GuestKernel kernel;
+  try {
+    const Kallsyms table = DecodeKallsyms(constants, request.start);
+    kernel.mark = MarkOf(memory, constants, table);
+    kernel.symbols = std::make_shared<const KernelImage>(CodeOf(table, request.start));
+    ReadLayouts(memory, table, kernel);
+    if (request.with_rules != 0) ReadWayToUnwind(memory, table, request.start, kernel);
+  } catch (const Error& error) {
+    kernel = {.problem = error.what()};
+  }
+  for (std::string* const problem : {&kernel.problem, &kernel.stack_problem}) {
+    if (problem->empty()) continue;
+    if (const std::string release = FindLinuxRelease(constants); !release.empty()) {
+      *problem += " (Linux " + release + ")";
+    } else if (!kernel.symbols) {
+      *problem = "it is not Linux: its kernel has neither Linux's symbols nor its banner";
+    }
+  }
+  return kernel;
 }
 
 }  // namespace
 
 GuestKernel ReadKernelTables(const FramesReader& read, const ReaderRequest& request) {
   Memory memory(read, request.root);
-  GuestKernel kernel;
-  if (request.only_modules.head != 0) {
-    kernel.module_layout = request.only_modules;
-  } else {
-    try {
-      const Kallsyms table = ReadKallsyms(memory, request.start, kernel.mark);
-      kernel.symbols = std::make_shared<const KernelImage>(CodeOf(table, request.start));
-      ReadLayouts(memory, table, kernel);
-      if (request.with_rules != 0) kernel.rules = ReadKernelRules(memory, table, request.start);
-    } catch (const Error& error) {
-      return {.problem = error.what()};
-    }
-  }
+  GuestKernel kernel = request.only_modules.head != 0
+                           ? GuestKernel{.module_layout = request.only_modules}
+                           : ReadImage(memory, request);
   if (kernel.module_layout) {
     kernel.modules = std::make_shared<const std::vector<GuestModule>>(
-        ReadModules(memory, *kernel.module_layout, request.with_rules != 0));
+        ReadModules(memory, *kernel.module_layout));
   }
   return kernel;
 }

@@ -46,7 +46,6 @@ std::optional<std::uint64_t> FindLinuxStart(const FrameReader& read, const Kerne
 }
 
 std::optional<KernelContext> FindKernelContext(const FrameReader& read, std::uint64_t pc) {
-  if (pc < kLinuxImageArea.start) return std::nullopt;
   for (std::uint64_t frame = 0; frame < kRealModeFrames; ++frame) {
     PagingRoot root;
     // Linux writes the first and the last entry with no flags above the address.
@@ -54,8 +53,8 @@ std::optional<KernelContext> FindKernelContext(const FrameReader& read, std::uin
     if (!read(frame, root.entries) || !is_link(root.entries.back())) continue;
     for (const std::uint64_t levels : {4u, 5u}) {
       root.levels = levels;
-      const std::optional<PageTables::Translation> code = PageTables(read, root).Translate(pc);
-      if (code && code->executable) return KernelContext{pc, frame * kGuestPageSize, levels == 5};
+      const KernelContext context{pc, frame * kGuestPageSize, levels == 5};
+      if (FindLinuxStart(read, root, context)) return context;
     }
   }
   return std::nullopt;

@@ -25,8 +25,9 @@ std::optional<std::uint64_t> FindLinuxStart(const FrameReader& read, const Pagin
                                             const KernelContext& context);
 std::optional<std::uint64_t> FindLinuxStart(const FrameReader& read, const KernelContext& context);
 
-// For a guest whose registers cannot be had: page tables that map the kernel code at `pc`. Linux
-// keeps a root in the first MiB, for starting CPUs, so no other memory is searched.
+// For a guest whose registers cannot be had: page tables that map its kernel, and so the code at
+// `pc` if that is the kernel's. Linux keeps a root in the first MiB, for starting CPUs, so no other
+// memory is searched.
 std::optional<KernelContext> FindKernelContext(const FrameReader& read, std::uint64_t pc);
 
 }  // namespace op

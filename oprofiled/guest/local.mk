@@ -17,7 +17,8 @@ oprofiled_librecorder_a_SOURCES += \
 GUEST_PARSERS = \
 	oprofiled/guest/btf.cc oprofiled/guest/btf.h \
 	oprofiled/guest/kallsyms.cc oprofiled/guest/kallsyms.h \
-	oprofiled/guest/kernel_tables.cc oprofiled/guest/kernel_tables.h
+	oprofiled/guest/kernel_tables.cc oprofiled/guest/kernel_tables.h \
+	oprofiled/guest/orc.cc oprofiled/guest/orc.h
 plugin_PROGRAMS += bin/op-guest-reader
 bin_op_guest_reader_SOURCES = $(GUEST_PARSERS) oprofiled/guest/reader_main.cc
 bin_op_guest_reader_LDADD = $(LIBRECORDER)

@@ -123,9 +123,11 @@ GuestKernel Answer() {
 }  // namespace op
 
 int main() {
+#ifdef __GLIBC__
   // Each table reuses the memory of the one before: in a PV dom0, new pages cost hypercalls.
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, -1);
+#endif
   return op::RunProgram(op::kReaderProgram, [] {
     op::Send(op::ReaderMessage::Kind::kAnswer, op::FormatAnswer(op::Answer()));
     return 0;

@@ -115,6 +115,8 @@ class Parser : public ByteReader {
 std::string FormatAnswer(const GuestKernel& kernel) {
   Writer writer;
   writer.Put(kernel.problem);
+  writer.Put(kernel.stack_problem);
+  writer.Put<std::uint8_t>(kernel.has_frame_pointers);
   writer.Put(kernel.mark);
   writer.PutIfAny(kernel.symbols);
   writer.PutIfAny(kernel.rules);
@@ -126,7 +128,8 @@ std::string FormatAnswer(const GuestKernel& kernel) {
 
 GuestKernel ParseAnswer(Bytes answer) {
   Parser parser(answer);
-  GuestKernel kernel{.problem = parser.Text()};
+  GuestKernel kernel{.problem = parser.Text(), .stack_problem = parser.Text()};
+  kernel.has_frame_pointers = parser.Flag();
   kernel.mark = parser.Read<KernelMark>();
   if (parser.Flag()) {
     kernel.symbols = std::make_shared<const KernelImage>(

@@ -14,6 +14,7 @@ constexpr std::uint64_t kMaxFrameSize = 8 << 20;
 // In `struct pt_regs`, which ends with what the processor pushes: IP, CS, flags, SP and SS.
 constexpr std::uint64_t kSavedBp = 4 * 8;
 constexpr std::uint64_t kSavedIp = 16 * 8;
+constexpr std::uint64_t kSavedSize = 21 * 8;
 
 constexpr UnwindRule kNoRule;
 constexpr UnwindRule kByFramePointer = {0, 16, -16, Kind::kCall, Base::kBp, Base::kCallersSp};
@@ -30,7 +31,7 @@ const UnwindRule* RuleAt(const GuestKernel& kernel, std::uint64_t start, std::ui
     return address >= kLinuxImageArea.end && kLinuxModuleArea.Contains(address) ? &kByFramePointer
                                                                                 : nullptr;
   }
-  if (!kernel.rules) return &kByFramePointer;
+  if (!kernel.rules) return kernel.has_frame_pointers ? &kByFramePointer : &kNoRule;
   const auto after = std::ranges::upper_bound(*rules, offset, {}, &UnwindRule::offset);
   return after != rules->begin() ? &*std::prev(after) : &kNoRule;
 }
@@ -73,23 +74,39 @@ StackFrame CallerOf(VirtualMemory& memory, const UnwindRule& rule, const StackFr
   return InterruptedFrame(memory, rule.kind == Kind::kRegisters ? sp + kSavedIp : sp, bp);
 }
 
+// A system call leaves no mark in the chain of frame pointers: it clears RBP, or in RHEL 7 leaves
+// the program's. But the registers that it has saved are at the top of the task's stack.
+void FinishAtTopOfStack(VirtualMemory& memory, const StackFrame& outermost, KernelStack& stack) {
+  constexpr std::uint64_t kNearTheTop = 256;
+  constexpr std::uint64_t kRoomForFred = 16;
+  const std::uint64_t top = (outermost.sp | (kKernelStackSize - 1)) + 1;
+  if (top - outermost.sp > kNearTheTop) return;
+  for (const std::uint64_t saved : {top - kSavedSize, top - kRoomForFred - kSavedSize}) {
+    const std::uint64_t bp = outermost.bp != 0 ? outermost.bp : memory.Get(saved + kSavedBp);
+    const StackFrame user = InterruptedFrame(memory, saved + kSavedIp, bp);
+    if (user.pc != 0 && !IsUpperHalf(user.pc)) stack.user = user;
+  }
+  stack.is_whole = !stack.user;
+}
+
 }  // namespace
 
-std::vector<std::uint64_t> FollowFramePointers(VirtualMemory& memory, const StackFrame& frame,
-                                               std::size_t depth) {
+FrameChain FollowFramePointers(VirtualMemory& memory, const StackFrame& frame, std::size_t depth) {
   const std::uint64_t word = frame.is_32_bit ? 4 : 8;
   const auto word_at = [&](std::uint64_t address) -> std::uint64_t {
     return frame.is_32_bit ? memory.Get<std::uint32_t>(address) : memory.Get(address);
   };
-  std::vector<std::uint64_t> callers;
+  FrameChain chain;
   for (std::uint64_t sp = frame.sp, bp = frame.bp;
-       callers.size() < depth && bp - sp < kMaxFrameSize && bp % word == 0;
-       sp = bp + 2 * word, bp = word_at(bp)) {
+       chain.callers.size() < depth && bp - sp < kMaxFrameSize && bp % word == 0;) {
     const std::uint64_t caller = word_at(bp + word);
     if (caller == 0) break;
-    callers.push_back(caller);
+    chain.callers.push_back(caller);
+    sp = bp + 2 * word;
+    bp = word_at(bp);
+    chain.is_whole = bp == 0;
   }
-  return callers;
+  return chain;
 }
 
 KernelStack UnwindKernel(VirtualMemory& memory, const GuestKernel& kernel, StackFrame frame) {
@@ -99,12 +116,14 @@ KernelStack UnwindKernel(VirtualMemory& memory, const GuestKernel& kernel, Stack
   while (rule != nullptr && stack.callers.size() < kMaxKernelDepth) {
     UnwindRule step = *rule;
     if (rule == &kByFramePointer) {
-      if (frame.bp == 0) break;
-      // An entry into the kernel marks the pointer to the registers that it has saved.
+      if (!IsUpperHalf(frame.bp)) {
+        FinishAtTopOfStack(memory, frame, stack);
+        break;
+      }
+      // An interrupt marks the pointer to the registers that it has saved.
       if (frame.bp % 2 != 0) step = {0, -1, 0, Kind::kRegisters, Base::kBp};
-      // A system call does not, and leaves the program's.
-      if (!IsUpperHalf(frame.bp)) break;
     }
+    stack.is_whole = step.kind == Kind::kOutermost;
     const std::optional<std::uint64_t> sp = CallersSp(memory, step, frame);
     if (step.kind == Kind::kUnknown || step.kind == Kind::kOutermost || !sp) break;
     const bool is_call = step.kind == Kind::kCall;

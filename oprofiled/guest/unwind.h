@@ -10,6 +10,8 @@
 
 namespace op {
 
+inline constexpr std::uint64_t kKernelStackSize = 16 << 10;
+
 struct StackFrame {
   std::uint64_t pc = 0;
   std::uint64_t sp = 0;
@@ -17,19 +19,24 @@ struct StackFrame {
   bool is_32_bit = false;
 };
 
-// Up to `depth` return addresses, innermost first. Where code has no frame pointers the last of
-// them are not code at all, which the caller must check.
-std::vector<std::uint64_t> FollowFramePointers(VirtualMemory& memory, const StackFrame& frame,
-                                               std::size_t depth);
+struct FrameChain {
+  // Innermost first. Where code has no frame pointers the last of them are not code at all, which
+  // the caller must check.
+  std::vector<std::uint64_t> callers;
+  bool is_whole = false;  // it ended with the null pointer that a thread starts with
+};
+
+FrameChain FollowFramePointers(VirtualMemory& memory, const StackFrame& frame, std::size_t depth);
 
 struct KernelStack {
   std::vector<std::uint64_t> callers;  // innermost first
   std::optional<StackFrame> user;      // where a program entered the kernel
   // It led out of the code, as it had changed since the registers were read. It has no callers.
   bool is_torn = false;
+  bool is_whole = false;  // it reached the start of one of the kernel's own threads
 };
 
-// By ORC, or by frame pointers if the kernel has none. `kernel` has a start and symbols.
+// By ORC, or else by frame pointers if the kernel has those. `kernel` has a start and symbols.
 KernelStack UnwindKernel(VirtualMemory& memory, const GuestKernel& kernel, StackFrame frame);
 
 }  // namespace op

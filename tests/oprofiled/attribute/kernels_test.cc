@@ -87,6 +87,7 @@ TEST_F(Kernels, AGuestsImageMayComeFromAnotherBoot) {
   EXPECT_EQ(Describe(guest.Locate(Mode::kKernel, 0xffffffffa0000100)), "domain3-kernel+100");
   EXPECT_EQ(Describe(guest.Locate(Mode::kKernel, 0xffffffffc0000100)), "domain3-modules+0");
   EXPECT_EQ(Describe(guest.Locate(Mode::kUser, 0x401000)), "domain3-apps+401000");
+  EXPECT_EQ(Describe(guest.Locate(Mode::kKernel, 0x401000)), "domain3-kernel-unknown+0");
 }
 
 TEST_F(Kernels, AUnikernelRunsWhereItWasLinked) {

@@ -16,7 +16,8 @@ constexpr std::uint64_t kFunctions = 600;
 constexpr std::uint64_t kPresent = 1, kWritable = 2, kNoExecute = std::uint64_t{1} << 63;
 constexpr std::uint64_t kCpuData = 0xffff888000010000, kCurrentTask = 0x40, kInterruptStack = 0x48;
 constexpr std::uint64_t kRoots = 0xffff888000020000;
-constexpr std::uint64_t kModuleList = 4 << 20;  // from the kernel's start
+constexpr std::uint64_t kModuleList = 4 << 20;   // from the kernel's start
+constexpr std::uint64_t kBytesOnStack = 25 * 8;  // two frames, and the saved registers
 constexpr std::uint64_t kUserStack = 0x7ffc00000f00;
 
 template <typename... T>
@@ -28,35 +29,9 @@ std::string Pack(const T&... values) {
 
 std::uint32_t U32(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
 
-std::string Padded(std::string bytes) {
-  bytes.resize((bytes.size() + 7) / 8 * 8);
+std::string Padded(std::string bytes, std::size_t alignment) {
+  bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
   return bytes;
-}
-
-std::string EncodeKallsyms(const std::vector<KernelSymbol>& symbols, std::uint64_t base,
-                           Release release) {
-  const std::string common = "function_";  // is token 1
-  std::string tokens, index, names, markers, offsets;
-  for (int token = 0; token < 256; ++token) {
-    index += Pack(static_cast<std::uint16_t>(tokens.size()));
-    tokens += token == 1 ? common : std::string(token > ' ' ? 1 : 0, static_cast<char>(token));
-    tokens += '\0';
-  }
-  for (const KernelSymbol& symbol : symbols) {
-    if ((&symbol - symbols.data()) % 256 == 0) markers += Pack(U32(names.size()));
-    std::string name = symbol.type + symbol.name;
-    if (symbol.name.starts_with(common)) name.replace(1, common.size(), "\1");
-    if (name.size() >= 0x80) names += static_cast<char>(name.size() | 0x80);
-    names += static_cast<char>(name.size() >= 0x80 ? name.size() >> 7 : name.size()) + name;
-    offsets += Pack(U32(release == Release::k6_15 ? symbol.address - base
-                        : symbol.type == 'A'      ? symbol.address
-                                                  : base - 1 - symbol.address));
-  }
-  const std::string addresses = Padded(offsets) + Pack(base);
-  const std::string middle = Pack(symbols.size()) + Padded(names) + Padded(markers);
-  const std::string order = Padded(std::string(3 * symbols.size(), '\7'));
-  if (release >= Release::k6_12) return middle + Padded(tokens) + index + addresses + order;
-  return addresses + middle + (release == Release::k6_1 ? order : "") + Padded(tokens) + index;
 }
 
 // Makes BTF, and keeps its own account of where each member is.
@@ -121,23 +96,72 @@ class Types {
   std::string names_ = std::string(1, '\0');
 };
 
-// Register 5 is SP.
 std::string OrcEntry(Release release, std::int16_t sp_offset, bool has_saved_registers) {
-  const int type = (release >= Release::k6_12 ? 2 : 0) + (has_saved_registers ? 1 : 0);
-  return Pack(sp_offset, std::int16_t{0}, std::uint8_t{5}, static_cast<std::uint8_t>(type));
+  const bool has_five_types = release == Release::kRhel9 || release >= Release::k6_12;
+  const int type = (has_five_types ? 2 : 0) + (has_saved_registers ? 1 : 0);
+  const int sp = release == Release::kFuture ? 7 : release == Release::k7_2 ? 3 : 5;
+  return Pack(sp_offset, std::int16_t{0}, static_cast<std::uint8_t>(sp),
+              static_cast<std::uint8_t>(type));
 }
+
+bool HasMapleTree(Release release) { return release >= Release::kRhel9; }
 
 }  // namespace
 
+std::string EncodeKallsyms(const std::vector<KernelSymbol>& symbols, std::uint64_t base,
+                           std::uint64_t address, Release release) {
+  const auto padded = [&](const std::string& bytes) {
+    return Padded(bytes, release >= Release::k7_2 ? 4 : 8);
+  };
+  const std::string common = "function_";  // is token 1
+  std::string tokens, index, names, markers;
+  for (int token = 0; token < 256; ++token) {
+    index += Pack(static_cast<std::uint16_t>(tokens.size()));
+    tokens += token == 1 ? common : std::string(token > ' ' ? 1 : 0, static_cast<char>(token));
+    tokens += '\0';
+  }
+  for (const KernelSymbol& symbol : symbols) {
+    if ((&symbol - symbols.data()) % 256 == 0) {
+      markers += release <= Release::kRhel8 ? Pack(names.size()) : Pack(U32(names.size()));
+    }
+    std::string name = symbol.type + symbol.name;
+    if (symbol.name.starts_with(common)) name.replace(1, common.size(), "\1");
+    if (name.size() >= 0x80) names += static_cast<char>(name.size() | 0x80);
+    names += static_cast<char>(name.size() >= 0x80 ? name.size() >> 7 : name.size()) + name;
+  }
+  const std::string order = padded(std::string(3 * symbols.size(), '\7'));
+  const bool has_order_within = release == Release::kRhel9 || release == Release::k6_1;
+  const std::string middle = padded(Pack(U32(symbols.size()))) + padded(names) + padded(markers) +
+                             (has_order_within ? order : "") + padded(tokens) + index;
+  std::string addresses;
+  for (const KernelSymbol& symbol : symbols) {
+    if (release == Release::kRhel7) {
+      addresses += Pack(symbol.address);
+    } else if (release >= Release::k7_2) {
+      addresses += Pack(U32(symbol.address - (address + middle.size() + addresses.size())));
+    } else {
+      addresses += Pack(U32(release == Release::k6_15 ? symbol.address - base
+                            : symbol.type == 'A'      ? symbol.address
+                                                      : base - 1 - symbol.address));
+    }
+  }
+  if (release != Release::kRhel7 && release < Release::k7_2)
+    addresses = padded(addresses) + Pack(base);
+  return release >= Release::k6_12 ? middle + addresses + order : addresses + middle;
+}
+
 FakeLinux::FakeLinux(Options options) : options_(std::move(options)) {
   const std::uint64_t start = options_.start;
-  const bool is_absolute = options_.release != Release::k6_15;
+  const bool is_absolute = options_.release < Release::k6_15;
   const auto per_cpu = [&](const char* name, std::uint64_t offset) {
     symbols.push_back(
         {is_absolute ? offset : start + (6 << 20) + offset, is_absolute ? 'A' : 'D', name});
   };
   per_cpu(options_.release == Release::k6_12 ? "pcpu_hot" : "current_task", kCurrentTask);
-  if (options_.release != Release::k6_12) per_cpu("hardirq_stack_ptr", kInterruptStack);
+  if (options_.release != Release::k6_12) {
+    per_cpu(options_.release <= Release::kRhel8 ? "irq_stack_ptr" : "hardirq_stack_ptr",
+            kInterruptStack);
+  }
   symbols.push_back({start, 'T', "_stext"});
   for (std::uint64_t n = 1; n < kFunctions; ++n) {
     symbols.push_back({Function(n) - 16, 't', "__pfx_" + std::to_string(n)});
@@ -148,10 +172,14 @@ FakeLinux::FakeLinux(Options options) : options_(std::move(options)) {
   symbols.push_back({start + kModuleList, 'd', "modules"});
   symbols.push_back({start + kModuleList + 8, 'D', "init_task"});
   Write(start, std::string(kFunctions * kFunctionSize, '\0'));
+  for (std::uint64_t n = 1; n < kFunctions && options_.has_frame_pointers; ++n) {
+    Write(Function(n), "\x55\x48\x89\xe5");
+  }
 
   // Tables of digits are not rare.
   Store(std::string("0\0001\0002\0003\0004\0005\0006\0007\0008\0009\0", 20), constants_);
-  const std::string banner = "Linux version " + std::to_string(static_cast<int>(options_.release));
+  const std::string banner =
+      "Linux version 9." + std::to_string(static_cast<int>(options_.release)) + " (me@here)";
   symbols.push_back({Store(banner, constants_), 'D', "linux_banner"});
   const std::string btf = DescribeTypes();
   if (options_.has_btf) {
@@ -160,7 +188,10 @@ FakeLinux::FakeLinux(Options options) : options_(std::move(options)) {
   }
   if (options_.has_orc) AddRules();
   std::ranges::stable_sort(symbols, {}, &KernelSymbol::address);
-  Store(EncodeKallsyms(symbols, start, options_.release), constants_);
+  // From Linux 7.0, the table need not begin on 8 bytes.
+  const std::string lead(options_.release >= Release::k7_2 ? 4 : 0, '\1');
+  Store(lead + EncodeKallsyms(symbols, start, constants_ + lead.size(), options_.release),
+        constants_);
 
   AddModule();
   AddProcess(100, options_.program);
@@ -243,7 +274,7 @@ std::string FakeLinux::DescribeTypes() {
                                {"comm", text},
                                "self_exec_id"});
   const Types::Member tree =
-      release == Release::k5
+      !HasMapleTree(release)
           ? Types::Member{"mm_rb", types.Struct("rb_root", {"rb_node"})}
           : Types::Member{"mm_mt", types.Struct("maple_tree", {"lock", "ma_root"})};
   const Types::Type context = types.Typedef(types.Struct("", {"id", "vdso"}));
@@ -252,7 +283,7 @@ std::string FakeLinux::DescribeTypes() {
       {"users", {"", types.Struct("", {tree, "pgd", "start_code", {"context", context}})}});
   types.Struct("vm_area_struct", {"vm_start",
                                   "vm_end",
-                                  {release == Release::k5 ? "vm_rb" : "lock", types.Array({}, 3)},
+                                  {!HasMapleTree(release) ? "vm_rb" : "lock", types.Array({}, 3)},
                                   "vm_mm",
                                   "vm_flags",
                                   "vm_pgoff",
@@ -283,6 +314,8 @@ void FakeLinux::AddRules() {
   std::string places, entries;
   for (std::uint64_t n = 1; n < kFunctions; ++n) {
     places += Pack(U32(Function(n) - (constants_ + places.size())));
+    entries += OrcEntry(options_.release, 8, false);
+    places += Pack(U32(Function(n) + 1 - (constants_ + places.size())));
     entries += OrcEntry(options_.release, n == 1 ? 0 : 16, n == 1);
   }
   symbols.push_back({Store(places, constants_), 'R', "__start_orc_unwind_ip"});
@@ -330,7 +363,7 @@ std::uint64_t FakeLinux::NewFile(std::uint64_t mount, std::uint64_t root, const 
 // A red-black tree that leans right, or a maple tree with a branch and a leaf for each area.
 std::uint64_t FakeLinux::NewTree(
     std::vector<std::pair<std::uint64_t, std::uint64_t>> areas_by_last) {
-  if (options_.release == Release::k5) {
+  if (!HasMapleTree(options_.release)) {
     const std::uint64_t node = offsets_["vm_area_struct.vm_rb"];
     for (std::size_t index = 1; index < areas_by_last.size(); ++index) {
       Put(areas_by_last[index - 1].second + node + 8, areas_by_last[index].second + node);
@@ -375,7 +408,7 @@ void FakeLinux::AddProcess(std::uint32_t pid, const std::string& program) {
                                             {"vm_file", file}}));
   };
   Put(mm +
-          offsets_[options_.release == Release::k5 ? "mm_struct.mm_rb" : "mm_struct.mm_mt.ma_root"],
+          offsets_[!HasMapleTree(options_.release) ? "mm_struct.mm_rb" : "mm_struct.mm_mt.ma_root"],
       NewTree({area(kProgramCode - kGuestPageSize, 1, executable, 0),
                area(kProgramCode, 5, executable, 1),
                area(kLibraryCode, 5, NewFile(mounted, disk, "lib", "libc.so"), 0x26),
@@ -393,7 +426,7 @@ void FakeLinux::AddProcess(std::uint32_t pid, const std::string& program) {
                                                  {"tgid", pid},
                                                  {"group_leader", heap_}});
   Write(task + offsets_["task_struct.comm"], program.substr(0, 15));
-  processes_.push_back({task, root_frame, stack + 0x3e00});
+  processes_.push_back({task, root_frame, stack + kKernelStackSize - kBytesOnStack});
 }
 
 // Each kernel frame is a frame pointer and a return address, so both ways of unwinding fit.
@@ -406,8 +439,9 @@ void FakeLinux::AddStacks() {
     saved[16] = kLibraryCode + 0x10;
     saved[17] = 0x33;
     saved[19] = kUserStack;
-    Write(process.stack, Pack(process.stack + 16, Function(2) + 9, process.stack + 32 + 1,
-                              Function(1) + 9, saved));
+    // A system call clears RBP. RHEL 7's leaves the program's there, and does not save it.
+    const std::uint64_t bp = options_.release == Release::kRhel7 ? std::exchange(saved[4], 0) : 0;
+    Write(process.stack, Pack(process.stack + 16, Function(2) + 9, bp, Function(1) + 9, saved));
   }
 }
 
@@ -418,7 +452,7 @@ void FakeLinux::SwitchTo(std::size_t process) {
 Inspector::Vcpu FakeLinux::InProgram(std::size_t process) const {
   const std::uint64_t pc = kProgramCode + 0x100;
   const std::uint64_t symbols_base =
-      options_.release == Release::k6_15 ? options_.start + (6 << 20) : 0;
+      options_.release >= Release::k6_15 ? options_.start + (6 << 20) : 0;
   return {{pc, (processes_.at(process).root + 1) << 12, options_.five_levels},
           {pc, kUserStack, kUserStack},
           kCpuData - symbols_base};

@@ -15,7 +15,8 @@ namespace op::testing {
 // demand. It has a module, and two processes that run /usr/bin/NAME with /mnt/lib/libc.so.
 class FakeLinux {
  public:
-  enum class Release { k5, k6_1, k6_12, k6_15 };
+  // RHEL 9 has the table of symbols of 6.1, and the ORC of 6.4. The last has formats of its own.
+  enum class Release { kRhel7, kRhel8, k5, kRhel9, k6_1, k6_12, k6_15, k7_2, kFuture };
 
   struct Options {
     Release release = Release::k6_1;
@@ -23,6 +24,7 @@ class FakeLinux {
     std::uint64_t start = 0xffffffff9a400000;
     bool has_btf = true;
     bool has_orc = true;
+    bool has_frame_pointers = false;
     std::string program = "dd";  // of the first process
     std::string module = "md4";
   };
@@ -36,7 +38,7 @@ class FakeLinux {
   explicit FakeLinux(Options options);
 
   FrameReader reader() const;
-  // `function_N` is there, and has 16 bytes of stack.
+  // `function_N` is there, and has 16 bytes of stack after its first instruction.
   std::uint64_t Function(std::uint64_t n) const { return options_.start + n * kFunctionSize; }
   // Process 0 or 1 in its program, called from there and from the library.
   Inspector::Vcpu InProgram(std::size_t process) const;
@@ -75,5 +77,9 @@ class FakeLinux {
   std::uint64_t constants_ = options_.start + (2 << 20);
   std::uint64_t heap_ = 0xffff888000100000;
 };
+
+// The table as that release's build makes it, for `address`. `base` is where the kernel starts.
+std::string EncodeKallsyms(const std::vector<KernelSymbol>& symbols, std::uint64_t base,
+                           std::uint64_t address, FakeLinux::Release release);
 
 }  // namespace op::testing

@@ -64,8 +64,10 @@ class EachLayout : public ::testing::TestWithParam<std::tuple<Release, bool>> {
 };
 
 INSTANTIATE_TEST_SUITE_P(ReleaseAndFiveLevels, EachLayout,
-                         ::testing::Combine(::testing::Values(Release::k5, Release::k6_1,
-                                                              Release::k6_12, Release::k6_15),
+                         ::testing::Combine(::testing::Values(Release::kRhel7, Release::kRhel8,
+                                                              Release::k5, Release::kRhel9,
+                                                              Release::k6_1, Release::k6_12,
+                                                              Release::k6_15, Release::k7_2),
                                             ::testing::Bool()));
 
 TEST_P(EachLayout, GivesTheFunctionsOfKernelAndModulesWithoutTheSlide) {
@@ -88,7 +90,8 @@ TEST_P(EachLayout, GivesTheFunctionsOfKernelAndModulesWithoutTheSlide) {
 
 TEST_P(EachLayout, IsFoundWithoutRegisters) {
   const FakeLinux guest(options_);
-  for (const std::uint64_t pc : {guest.Function(7), FakeLinux::kModuleCode}) {
+  for (const std::uint64_t pc :
+       {guest.Function(7), FakeLinux::kModuleCode, FakeLinux::kProgramCode}) {
     const KernelContext context = FindKernelContext(guest.reader(), pc).value_or(KernelContext{});
     EXPECT_EQ(context.five_levels, options_.five_levels);
     EXPECT_EQ(FindLinuxStart(guest.reader(), context), options_.start);
@@ -118,6 +121,8 @@ TEST_P(EachLayout, UnwindsFromAModuleIntoTheProgramWithOrcOrFramePointers) {
   for (const bool has_orc : {true, false}) {
     FakeLinux::Options options = options_;
     options.has_orc = has_orc;
+    options.has_frame_pointers = !has_orc;
+    if (has_orc && options.release == Release::kRhel7) continue;
     Inspected it(options);
     Inspector::Vcpu vcpu = it.guest.InKernel(0);
     if (has_orc) vcpu.frame.bp = 0;
@@ -128,6 +133,43 @@ TEST_P(EachLayout, UnwindsFromAModuleIntoTheProgramWithOrcOrFramePointers) {
                             FakeLinux::kLibraryCode + 0x300));
     EXPECT_EQ(activity.kernel_callers, 2u);
   }
+}
+
+TEST(Inspector, FollowsAnInterruptsMarkInTheFramePointers) {
+  Inspected it({.has_orc = false, .has_frame_pointers = true});
+  const Inspector::Vcpu vcpu = it.guest.InKernel(0);
+  it.guest.Put(vcpu.frame.sp + 16, vcpu.frame.sp + 32 + 1);
+  EXPECT_EQ(it.At(vcpu).callers.size(), 5u);
+}
+
+TEST(Inspector, GivesNoCallersInAKernelWithNoKnownWayToUnwind) {
+  for (const auto& [options, reason] :
+       {std::pair(FakeLinux::Options{.has_orc = false}, "CONFIG_KALLSYMS_ALL (Linux 9.4)"),
+        std::pair(FakeLinux::Options{.release = Release::kFuture}, "not known (Linux 9.8)")}) {
+    Inspected it(options);
+    EXPECT_THAT(it.kernel->stack_problem, HasSubstr(reason));
+    const Inspector::Activity activity = it.At(it.guest.InKernel(0));
+    EXPECT_THAT(activity.callers, IsEmpty());
+    EXPECT_FALSE(activity.stack_is_whole || activity.stack_is_torn);
+    EXPECT_TRUE(activity.task);
+  }
+}
+
+TEST(Inspector, CallsAStackWholeOnlyIfItReachesTheStartOfItsThread) {
+  Inspected it({});
+  const Inspector::Vcpu vcpu = it.guest.InProgram(0);
+  EXPECT_FALSE(it.At(vcpu).stack_is_whole);
+  it.guest.Put(vcpu.frame.bp + 32, 0);
+  EXPECT_TRUE(it.At(vcpu).stack_is_whole);
+}
+
+TEST(KernelTables, InALayoutThatIsNotKnownGiveTheReleaseAndNoNames) {
+  FakeLinux guest({});
+  const std::uint64_t banner = Kallsyms{guest.symbols}.AddressOf("linux_banner");
+  for (std::uint64_t word = 256; word < 1 << 16; word += 8) guest.Put(banner + word, 0);
+  const GuestKernelPtr kernel = ReadKernel(guest.reader(), guest.InProgram(0).context);
+  EXPECT_THAT(kernel->problem, HasSubstr("a layout that is not known (Linux 9.4)"));
+  EXPECT_EQ(kernel->symbols, nullptr);
 }
 
 TEST(Inspector, KeepsNoCallerOfAStackThatHasChangedEvenBeyondTheDepth) {
@@ -166,7 +208,7 @@ TEST(KernelTables, WithoutBtfStillGiveSymbolsAndStacks) {
   Inspected it({.has_btf = false});
   EXPECT_THAT(it.kernel->problem, HasSubstr("CONFIG_DEBUG_INFO_BTF"));
   Inspector::Vcpu vcpu = it.guest.InKernel(0);
-  vcpu.frame.pc = it.guest.Function(5);
+  vcpu.frame.pc = it.guest.Function(5) + 9;
   EXPECT_EQ(it.At(vcpu).kernel_callers, 2u);
   EXPECT_FALSE(it.At(vcpu).task);
 }

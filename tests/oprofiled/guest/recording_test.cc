@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <gmock/gmock.h>
 
@@ -127,13 +128,15 @@ TEST_F(GuestReading, SaysWhyAGuestHasNoSymbols) {
   EXPECT_THAT(After(1, 0xc000000000001000).problem, HasSubstr("no x86-64 Linux kernel was found"));
   const std::uint64_t constants = guest_.Function(0) + kKaslrStep;
   for (std::uint64_t word = 0; word < 1 << 16; word += 8) guest_.Put(constants + word, 0);
-  EXPECT_THAT(reason(guest_.reader(), guest_.Function(3)), HasSubstr("has no kallsyms"));
+  EXPECT_THAT(reason(guest_.reader(), guest_.Function(3)), HasSubstr("it is not Linux"));
 }
 
 TEST_F(GuestReading, GivesABootingGuestTime) {
   kernels_.Add(1, {.read = guest_.reader(), .is_booting = true});
+  auto booted = std::exchange(guest_.frames, {});
   for (const auto age : {0s, 10s}) kernels_.OnSample(1, 0x7c00, now_ + age);
   EXPECT_THAT(kernels_.TakeNews(), IsEmpty());
+  guest_.frames = std::move(booted);
   EXPECT_NE(After(1, guest_.Function(3)).symbols, nullptr);
 }
 
@@ -288,6 +291,15 @@ TEST_F(GuestTree, KeepsTotalsAndAReasonForAGuestThatCannotBeRead) {
   EXPECT_THAT(warnings, ElementsAre("Passive domain 3 (w\\x1b) gets no kernel symbols and no "
                                     "processes: it is shy."));
   EXPECT_EQ(CountsIn(session_), (Counts{{"{kern}/domain3-kernel", {{0, 1}}}}));
+}
+
+TEST_F(GuestTree, SaysNoLongerThatTheKernelOfAGuestWhichHasEndedIsBeingRead) {
+  const std::vector<std::string> warnings = Record([&](SampleSink& sink) {
+    sink.OnGuest({3, "web"});
+    sink.OnGuestKernelRead(3, std::make_shared<GuestKernel>(GuestKernel{.is_being_read = true}));
+    sink.OnGuestGone(3);
+  });
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("ended before its kernel had been read")));
 }
 
 TEST_F(GuestTree, AFlushLeavesNoSampleWaitingAndNoTwoGuestsMixed) {
