@@ -7,7 +7,6 @@
 #include "libop/base/program.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
-#include "libop/platform/xen_counters.h"
 #include "oprofiled/operf_options.h"
 #include "oprofiled/operf_session.h"
 #include "oprofiled/operf_workload.h"
@@ -135,9 +134,11 @@ SourcePlan Plan(const Request& request, const Machine& machine) {
       .source = request.source,
       .timer_hz = request.recording.rates.timer_hz};
   if (request.recording.callgraph_depth != 0) wanted.unwinding = request.unwinding;
+  // A command may use a single CPU, so the counts that the user gives it stand.
+  if (request.is_whole_machine() || (request.events.empty() && machine.has_pmu))
+    wanted.cpus = machine.cpus;
   SourcePlan plan;
   if (request.is_whole_machine()) {
-    if (ExpectsVpmu(machine, request.source)) PaceForVpmu(wanted.events, specs, machine);
     plan = PlanSources(machine, wanted, [](const std::string&) {});  // its notices come later
   } else {
     LimitToWhatIsAllowed(wanted.events, PrintNotice);

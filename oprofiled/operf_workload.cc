@@ -2,6 +2,7 @@
 #include "oprofiled/operf_workload.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -57,6 +58,34 @@ bool IsAlive(std::uint32_t thread) {
 
 bool HasLiveThread(std::uint32_t process) {
   return IsAlive(process) || std::ranges::any_of(ThreadsOf(process), IsAlive);
+}
+
+// With that of the children that it has reaped.
+std::optional<Workload::CpuTime> TimeOf(std::uint32_t process) {
+  constexpr std::size_t kUserTime = 11;  // after the name; then system time, and the children's two
+  const std::string stat = TryReadFile(fmt::format("/proc/{}/stat", process)).value_or("");
+  const std::vector<std::string_view> fields =
+      SplitWords(std::string_view{stat}.substr(stat.rfind(')') + 1));
+  if (fields.size() < kUserTime + 4) return std::nullopt;
+  const auto time = [&](std::size_t field) {
+    return std::chrono::nanoseconds(
+        ParseNumber<std::int64_t>(fields[kUserTime + field]).value_or(0) *
+        (std::nano::den / ::sysconf(_SC_CLK_TCK)));
+  };
+  return Workload::CpuTime{time(0) + time(2), time(1) + time(3)};
+}
+
+void AddTimeOfDescendants(std::uint32_t process, Workload::CpuTime& total) {
+  for (const std::uint32_t thread : ThreadsOf(process)) {
+    const std::string children =
+        TryReadFile(fmt::format("/proc/{}/task/{}/children", process, thread)).value_or("");
+    for (const std::string_view word : SplitWords(children)) {
+      const std::uint32_t child = ParseNumber<std::uint32_t>(word).value_or(0);
+      const Workload::CpuTime time = TimeOf(child).value_or(Workload::CpuTime());
+      total = {total.user + time.user, total.system + time.system};
+      AddTimeOfDescendants(child, total);
+    }
+  }
 }
 
 // Returns the mask from before. A signal that is blocked arrives even if it was ignored, as SIGINT
@@ -135,7 +164,28 @@ void Workload::Spawn(const std::vector<std::string>& command, const sigset_t& or
   target_ = {.threads = {static_cast<std::uint32_t>(child)}, .awaits_exec = true};
 }
 
+void Workload::NoteTimesOfProcesses() {
+  for (const std::uint32_t pid : target_.processes) {
+    const std::optional<CpuTime> now = TimeOf(pid);
+    if (!now) continue;
+    const auto [times, is_first] = of_processes_.try_emplace(pid, *now, *now);
+    // When a child is reaped, the time of its whole life becomes its parent's.
+    if (is_first) AddTimeOfDescendants(pid, times->second.first);
+    times->second.second = *now;
+  }
+}
+
+Workload::CpuTime Workload::cpu_time() const {
+  CpuTime total = of_command_;
+  for (const auto& [pid, times] : of_processes_) {
+    total.user += std::max(times.second.user, times.first.user) - times.first.user;
+    total.system += std::max(times.second.system, times.first.system) - times.first.system;
+  }
+  return total;
+}
+
 void Workload::Release() {
+  NoteTimesOfProcesses();
   const UniqueFd gate = std::move(gate_);
   if (!gate || ::send(gate.get(), "", 1, MSG_NOSIGNAL) != 1) return;
   if (int cause = 0; ::read(gate.get(), &cause, sizeof cause) == sizeof cause) {
@@ -145,7 +195,13 @@ void Workload::Release() {
 }
 
 bool Workload::Reap(int options) {
-  if (child_ != 0 && ::waitpid(child_, &status_, options) != 0) child_ = 0;
+  if (rusage usage{}; child_ != 0 && ::wait4(child_, &status_, options, &usage) != 0) {
+    const auto length = [](const timeval& time) {
+      return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+    };
+    child_ = 0;
+    of_command_ = {length(usage.ru_utime), length(usage.ru_stime)};
+  }
   return child_ == 0;
 }
 
@@ -153,6 +209,7 @@ bool Workload::IsOver() {
   for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
     interrupted_ = interrupted_ || signal.ssi_signo != SIGCHLD;
   }
+  NoteTimesOfProcesses();
   if (interrupted_) return true;
   if (!program_.empty()) return Reap(WNOHANG);
   if (!target_.processes.empty()) return std::ranges::none_of(target_.processes, HasLiveThread);

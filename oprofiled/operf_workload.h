@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,7 +49,15 @@ class Workload {
   // nothing if it succeeded or was interrupted.
   std::optional<std::string> Finish();
 
+  struct CpuTime {
+    std::chrono::nanoseconds user{}, system{};
+  };
+  // Of the command once it has ended, or of the processes since Release, as last seen. It includes
+  // the children that they have waited for.
+  CpuTime cpu_time() const;
+
  private:
+  void NoteTimesOfProcesses();
   void Spawn(const std::vector<std::string>& command, const sigset_t& original_mask);
   bool Reap(int options);
 
@@ -59,6 +68,8 @@ class Workload {
   pid_t child_ = 0;
   int status_ = 0;
   bool interrupted_ = false;
+  CpuTime of_command_;
+  std::map<std::uint32_t, std::pair<CpuTime, CpuTime>> of_processes_;  // the first and the latest
 };
 
 }  // namespace op

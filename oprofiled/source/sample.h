@@ -40,6 +40,9 @@ struct CallFrame {
   bool operator==(const CallFrame&) const = default;
 };
 
+// Whether a guest's callers reach the start of its thread.
+enum class StackExtent : std::uint8_t { kCut, kWhole, kUnknown };
+
 struct Sample {
   std::uint32_t event = 0;   // its index in the SourcePlan
   std::uint32_t weight = 1;  // how many samples this observation stands for
@@ -52,6 +55,8 @@ struct Sample {
   std::uint32_t tid = 0;
   std::span<const CallFrame> callers;  // innermost first; valid only during the call
   bool address_is_known = true;        // or else only the mode is
+  bool is_at_work = false;  // the idle task was handling an interrupt, and so is not idle
+  StackExtent stack = StackExtent::kCut;
   // The name of the process `pid`, valid only during the call. A guest's sample without one names
   // no process. The host's need none, as the sink follows the host's processes.
   std::string_view command;
@@ -112,6 +117,8 @@ class SampleSink {
 
   // The source has taken no samples for that long.
   virtual void OnGap(std::chrono::milliseconds /*length*/) {}
+  // The kernel has paused an event on one CPU for that long.
+  virtual void OnThrottled(std::chrono::milliseconds /*length*/) {}
 
   // All processes of the host, replacing what was known. The sink may take their contents.
   virtual void OnProcesses(std::vector<RunningProcess>&& /*processes*/) {}

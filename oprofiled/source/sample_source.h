@@ -9,6 +9,13 @@
 
 namespace op {
 
+// An event's exact total on one CPU.
+struct CpuCount {
+  std::uint32_t cpu = 0;
+  std::uint32_t event = 0;
+  std::uint64_t count = 0;
+};
+
 // One way of sampling. A source that exists has all that it needs, and is stopped.
 class SampleSource {
  public:
@@ -29,6 +36,8 @@ class SampleSource {
 
   // Descriptors that become readable when a drain should not wait for its turn.
   virtual std::vector<int> WakeupDescriptors() const { return {}; }
+  // Since its counters were set up. Empty if they cannot be read. It interrupts every CPU.
+  virtual std::vector<CpuCount> ReadCounts() const { return {}; }
   // Lines for opcontrol --status.
   virtual std::vector<std::string> Status() const { return {}; }
   // What the user should know when sampling stops, such as a guest that gave nothing.

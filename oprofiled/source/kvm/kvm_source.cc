@@ -145,11 +145,19 @@ void KvmSource::Forward(const Sample& sample, SampleSink& sink) {
   Watched& watched = Watch(pid, sink);
   ++watched.samples;
   watched.has_only_low_user_samples &= sample.mode == Mode::kUser && sample.address >> 32 == 0;
-  if (sample.mode == Mode::kKernel) kernels_.OnSample(pid, sample.address);
+  // KVM's word on the mode can contradict the address, as under a nested hypervisor. A 64-bit
+  // system keeps its kernel in the upper half, so there the address decides, as it does for exits.
+  watched.uses_upper_half |= IsUpperHalf(sample.address);
+  Mode mode = sample.mode;
+  if (watched.uses_upper_half && !(exits_ && exits_->tells_mode())) {
+    mode = IsUpperHalf(sample.address) ? Mode::kKernel : Mode::kUser;
+  }
+  if (mode != sample.mode) sink.OnIncident("mode-corrected", pid);
+  kernels_.OnSample(pid, sample.address);
   sink.OnSample({.event = sample.event,
                  .weight = sample.weight,
                  .address = sample.address,
-                 .mode = sample.mode,
+                 .mode = mode,
                  .cpu = sample.cpu,
                  .domain = pid,
                  .vcpu = sample.vcpu});

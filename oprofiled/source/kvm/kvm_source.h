@@ -49,7 +49,8 @@ class KvmSource final : public SampleSource, private PerfFilter {
   struct Watched {
     std::uint64_t samples = 0;
     bool has_only_low_user_samples = true;  // in the first 4 GiB
-    std::uint64_t ticks_before = 0;         // in the guest, when this stretch of sampling began
+    bool uses_upper_half = false;
+    std::uint64_t ticks_before = 0;  // in the guest, when this stretch of sampling began
   };
 
   void OnSample(const Sample& sample, SampleSink& sink) override;

@@ -32,6 +32,9 @@ class TimerExits {
   // To be opened in this order.
   const std::vector<Tracepoint>& tracepoints() const { return tracepoints_; }
 
+  // Whether an exit holds the guest's own register for its mode.
+  bool tells_mode() const { return machine_state_.has_value(); }
+
   // Both take records in order of time.
   void OnTrace(const TraceRecord& record, const Deliver& deliver);
   void OnTimerSample(const Sample& sample, const Deliver& deliver);

@@ -2,8 +2,7 @@
 #include "oprofiled/source/kvm/tracepoints.h"
 
 #include <fcntl.h>
-#include <linux/mount.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <memory>
@@ -11,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/files.h"
+#include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 
 namespace op {
@@ -22,22 +22,12 @@ std::optional<std::uint64_t> NumberAfter(std::string_view label, std::string_vie
   return text.starts_with(label) ? ParseNumber(Trim(text.substr(label.size()))) : std::nullopt;
 }
 
-// A mount that is attached nowhere, and so changes nothing for others. Linux 5.2 has the calls.
-UniqueFd MountPrivately() {
-  const UniqueFd context(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
-  if (!context ||
-      ::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
-    return {};
-  }
-  return UniqueFd(static_cast<int>(::syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, 0)));
-}
-
 UniqueFd OpenTracefs() {
   for (const char* const path : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
     UniqueFd root(::open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (root && ::faccessat(root.get(), "events", X_OK, 0) == 0) return root;
   }
-  if (UniqueFd root = MountPrivately()) return root;
+  if (UniqueFd root = MountPrivately("tracefs")) return root;
   throw SystemError(errno, "cannot read the kernel's tracepoints",
                     "run as root, with tracefs mounted on /sys/kernel/tracing");
 }

@@ -12,6 +12,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "oprofiled/source/perf/newer_abi.h"
 
 namespace op {
 namespace {
@@ -31,8 +32,7 @@ Hierarchy HierarchyOfPerf() {
     if (words[2] == "cgroup" && std::ranges::count(Split(words[3], ','), "perf_event") != 0) {
       return {std::string(words[1]), CGROUP_SUPER_MAGIC};
     }
-    if (words[2] == "cgroup2" && found.type == 0)
-      found = {std::string(words[1]), CGROUP2_SUPER_MAGIC};
+    if (words[2] == "cgroup2" && found.type == 0) found = {std::string(words[1]), kCgroup2Magic};
   }
   if (found.type == 0)
     throw Error("no cgroups are mounted", "mount -t cgroup2 none /sys/fs/cgroup");

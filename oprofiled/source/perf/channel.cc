@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/source/perf/channel.h"
 
+#include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <ctime>
 
 #include <fmt/core.h>
 
+#include "oprofiled/source/perf/newer_abi.h"
 #include "oprofiled/source/perf/records.h"
 #include "oprofiled/source/perf/relay.h"
 
@@ -20,8 +24,21 @@ namespace {
 
 std::size_t PageSize() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
-// By default, a user's rings may take 516 kB for each CPU between them.
-bool MustSaveMemory() { return ::geteuid() != 0; }
+// Without CAP_IPC_LOCK, which root lacks in most containers, rings may by default take 516 kB for
+// each CPU between them. The capability counts only in the first user namespace.
+bool MustSaveMemory() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  ::syscall(SYS_capget, &header, sets.data());
+  const std::optional<std::string> users = TryReadFile("/proc/self/uid_map");
+  return (sets[0].effective >> CAP_IPC_LOCK & 1) == 0 ||
+         (users && users->find(" 4294967295") == std::string::npos);
+}
+
+bool IsClock(const perf_event_attr& attributes) {
+  return attributes.type == PERF_TYPE_SOFTWARE && (attributes.config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                   attributes.config == PERF_COUNT_SW_TASK_CLOCK);
+}
 
 // Beyond that, they count as locked memory.
 std::size_t LargestRingOfAUser(std::size_t cpus) {
@@ -38,9 +55,8 @@ void UseCommonClock(perf_event_attr& attributes) {
 
 void ChooseFields(perf_event_attr& attributes, std::uint32_t callgraph_depth) {
   attributes.sample_type = PerfDecoder::SampleFields(callgraph_depth);
-  if (callgraph_depth != 0) {
-    attributes.sample_max_stack = static_cast<std::uint16_t>(callgraph_depth + 1);
-  }
+  if (callgraph_depth != 0)
+    SetMaxStack(attributes, static_cast<std::uint16_t>(callgraph_depth + 1));
 }
 
 Mapping MapRing(const PerfEvent& owner, std::size_t bytes) {
@@ -61,7 +77,8 @@ PerfChannel::RingSize PerfChannel::SampleRingSize(const PerfConfig& config) {
   constexpr std::size_t kTypicalDepth = 16;
   const auto cpus = static_cast<std::size_t>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
   const std::size_t stack = config.copies_stacks ? PerfDecoder::kStackCopySize : 0;
-  const std::size_t usual_samples = stack == 0 ? 6000 : cpus <= 32 ? 480 : 240;
+  // Half a second's worth, as the plan thins out the copies beyond 32 CPUs: some 256 MB in all.
+  const std::size_t usual_samples = stack == 0 ? 6000 : 480 / std::bit_ceil((cpus + 31) / 32);
   const std::size_t most = !MustSaveMemory() ? 64 << 20
                            : stack != 0      ? LargestRingOfAUser(cpus)
                                              : 256 << 10;
@@ -103,6 +120,17 @@ std::unique_ptr<PerfChannel> PerfChannel::ForSamples(const PerfConfig& config, s
     kinds.Direct(attributes, cpu);
     ChooseFields(attributes, config.callgraph_depth);
     if (config.copies_stacks) PerfDecoder::AskForStack(attributes);
+    if (config.unsampled_cpus.contains(cpu)) {
+      attributes.sample_period = 0;
+    } else if (IsClock(attributes)) {
+      const SamplingClock clock(
+          {.nominal_period = attributes.sample_period,
+           .stride = event.kind == Event::Kind::kTimer ? config.timer_stride : 1,
+           .is_redrawn = config.target.threads.empty() && !config.target.cgroup},
+          std::random_device()());
+      attributes.sample_period = clock.period();
+      channel->clocks_.emplace(index, RunningClock{clock, std::chrono::steady_clock::now()});
+    }
     channel->Add(attributes, index, event.name, config.target);
   }
   if (config.relay != nullptr) channel->AddCarrier(config);
@@ -125,13 +153,14 @@ void PerfChannel::AddCarrier(const PerfConfig& config) {
   }
 }
 
-std::unique_ptr<PerfChannel> PerfChannel::ForProcesses(const PerfTarget& target,
-                                                       std::uint32_t cpu) {
+std::unique_ptr<PerfChannel> PerfChannel::ForProcesses(const PerfTarget& target, std::uint32_t cpu,
+                                                       bool wants_build_ids) {
   const std::size_t bytes = MustSaveMemory() ? 128 << 10 : 256 << 10;
   perf_event_attr attributes = PerfEvent::Dummy();
   attributes.sample_type = PerfDecoder::kProcessFields;
   attributes.sample_id_all = 1;
-  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.mmap = attributes.mmap2 = 1;
+  SetBuildIdBit(attributes, wants_build_ids);
   attributes.comm = attributes.comm_exec = attributes.task = 1;
   std::unique_ptr<PerfChannel> channel(
       new PerfChannel(cpu, Content::kProcesses, {bytes, bytes / 4}));
@@ -201,6 +230,28 @@ std::map<std::uint32_t, PerfReading> PerfChannel::Read() const {
   std::map<std::uint32_t, PerfReading> totals;
   for (const auto& [id, open] : events_) totals[open.index] += open.event.Read();
   return totals;
+}
+
+void PerfChannel::RedrawClocks(std::chrono::steady_clock::time_point now) {
+  for (auto& [index, running] : clocks_) {
+    if (!running.clock.config().is_redrawn ||
+        now < running.drawn + running.clock.redraw_interval()) {
+      continue;
+    }
+    SamplingClock redrawn = running.clock;
+    redrawn.Redraw();
+    for (const auto& [id, open] : events_) {
+      if (open.index == index && open.event.SetPeriod(redrawn.period())) running = {redrawn, now};
+    }
+  }
+}
+
+std::uint64_t PerfChannel::SamplesIn(std::uint64_t records) const {
+  const auto is_clock = [&](const auto& entry) { return clocks_.contains(entry.second.index); };
+  if (clocks_.size() != 1 || !std::ranges::all_of(events_, is_clock)) return records;
+  const SamplingClock& clock = clocks_.begin()->second.clock;
+  return (records * clock.worth() + clock.config().nominal_period / 2) /
+         clock.config().nominal_period;
 }
 
 std::uint64_t PerfChannel::NoteLossRecord(std::uint64_t count) {

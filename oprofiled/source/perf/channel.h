@@ -11,6 +11,7 @@
 #include "oprofiled/source/perf/cpus.h"
 #include "oprofiled/source/perf/perf_config.h"
 #include "oprofiled/source/perf/ring.h"
+#include "oprofiled/source/perf/sampling_clock.h"
 
 namespace op {
 
@@ -25,7 +26,8 @@ class PerfChannel {
   // These throw SystemError, with ENODEV if the CPU is offline.
   static std::unique_ptr<PerfChannel> ForSamples(const PerfConfig& config, std::uint32_t cpu,
                                                  const CoreKinds& kinds);
-  static std::unique_ptr<PerfChannel> ForProcesses(const PerfTarget& target, std::uint32_t cpu);
+  static std::unique_ptr<PerfChannel> ForProcesses(const PerfTarget& target, std::uint32_t cpu,
+                                                   bool wants_build_ids);
   // A tracepoint's index is its place in the list.
   static std::unique_ptr<PerfChannel> ForTraces(const std::vector<Tracepoint>& tracepoints,
                                                 std::uint32_t cpu);
@@ -42,6 +44,16 @@ class PerfChannel {
   // By index in the plan. It interrupts the CPU.
   std::map<std::uint32_t, PerfReading> Read() const;
 
+  // Null unless the event with that index in the plan is a clock.
+  SamplingClock* ClockOf(std::uint32_t index) {
+    const auto found = clocks_.find(index);
+    return found != clocks_.end() ? &found->second.clock : nullptr;
+  }
+  // Gives new periods to the clocks that are due. The ring should have just been read.
+  void RedrawClocks(std::chrono::steady_clock::time_point now);
+  // The samples that so many lost records stood for, as far as that can be told.
+  std::uint64_t SamplesIn(std::uint64_t records) const;
+
   // Both return how many records are newly known to be lost. The kernel writes a record of a loss
   // only once there is another record to write, but from Linux 6.0 it can be asked.
   std::uint64_t NoteLossRecord(std::uint64_t count);
@@ -55,6 +67,11 @@ class PerfChannel {
   struct OpenEvent {
     PerfEvent event;
     std::uint32_t index;
+  };
+
+  struct RunningClock {
+    SamplingClock clock;
+    std::chrono::steady_clock::time_point drawn;
   };
 
   static RingSize SampleRingSize(const PerfConfig& config);
@@ -74,6 +91,7 @@ class PerfChannel {
   Mapping mapping_;
   PerfRing ring_;
   std::unordered_map<std::uint64_t, OpenEvent> events_;  // by the kernel's id
+  std::map<std::uint32_t, RunningClock> clocks_;         // by index in the plan
   std::uint64_t lost_by_records_ = 0;
   std::uint64_t lost_reported_ = 0;
 };

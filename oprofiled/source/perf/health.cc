@@ -51,11 +51,28 @@ std::vector<std::string> EventHealth::Check(const Totals& totals) {
   return incidents;
 }
 
-std::string EventHealth::NoteThrottle(std::uint32_t index) {
+std::string EventHealth::NoteThrottle(std::uint32_t index, std::uint64_t stream,
+                                      std::uint64_t time) {
+  constexpr std::size_t kMostPauses = 1 << 16;  // a task can end in one
   if (index == PerfRelay::kIndex) return std::string(kThrottledIncident) + "relay";
   State& state = states_.at(index);
   ++state.throttles;
+  if (state.pauses.size() >= kMostPauses) state.pauses.clear();
+  state.pauses[stream] = time;
   return std::string(kThrottledIncident) + state.event.name;
+}
+
+std::chrono::milliseconds EventHealth::NoteUnthrottle(std::uint32_t index, std::uint64_t stream,
+                                                      std::uint64_t time) {
+  using std::chrono::floor;
+  using std::chrono::milliseconds;
+  if (index == PerfRelay::kIndex) return {};
+  State& state = states_.at(index);
+  const auto pause = state.pauses.extract(stream);
+  if (!pause || time < pause.mapped()) return {};
+  const milliseconds before = floor<milliseconds>(state.paused);
+  state.paused += std::chrono::nanoseconds(time - pause.mapped());
+  return floor<milliseconds>(state.paused) - before;
 }
 
 std::vector<std::string> EventHealth::Warnings() const {
@@ -65,9 +82,9 @@ std::vector<std::string> EventHealth::Warnings() const {
     if (!trouble.empty()) warnings.push_back(std::move(trouble));
     if (state.throttles == 0) continue;
     warnings.push_back(fmt::format(
-        "{} was throttled by the kernel {} times, so samples are missing. {}, or raise the sysctl "
-        "kernel.perf_event_max_sample_rate.",
-        state.event.name, state.throttles,
+        "{} was throttled by the kernel {} times, for {:.3f} s over all CPUs, so samples are "
+        "missing. {}, or raise the sysctl kernel.perf_event_max_sample_rate.",
+        state.event.name, state.throttles, std::chrono::duration<double>(state.paused).count(),
         state.event.kind == Event::Kind::kTimer ? "Lower --timer-hz" : "Raise its count"));
   }
   return warnings;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -28,7 +29,10 @@ class EventHealth {
   void Begin(const Totals& totals);
   // Each returns what to enter in the ledger, for the time since it was last called.
   std::vector<std::string> Check(const Totals& totals);
-  std::string NoteThrottle(std::uint32_t index);
+  std::string NoteThrottle(std::uint32_t index, std::uint64_t stream, std::uint64_t time);
+  // The whole milliseconds that this adds to the event's pauses.
+  std::chrono::milliseconds NoteUnthrottle(std::uint32_t index, std::uint64_t stream,
+                                           std::uint64_t time);
 
   // A line for each trouble from Begin to the last Check.
   std::vector<std::string> Warnings() const;
@@ -39,6 +43,8 @@ class EventHealth {
     PerfReading at_begin;
     PerfReading latest;
     std::uint64_t throttles = 0;
+    std::chrono::nanoseconds paused{};              // over all CPUs
+    std::map<std::uint64_t, std::uint64_t> pauses;  // that go on: their starts, by stream
   };
 
   std::map<std::uint32_t, State> states_;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <vector>
 
 #include "libop/events/event.h"
@@ -21,6 +23,11 @@ struct PerfConfig {
 
   std::vector<IndexedEvent> events;
   std::uint32_t timer_hz = 0;
+  std::uint32_t timer_stride = 1;  // as in the SourcePlan
+  // The nanoseconds that a hypervisor has accounted to this domain, by which the timer's samples
+  // are then weighted. Only for all that runs on a CPU, in both modes.
+  std::function<std::uint64_t()> running_time;
+  std::set<std::uint32_t> unsampled_cpus;  // where the events only count
   std::uint32_t callgraph_depth = 0;
   bool copies_stacks = false;  // never with a relay
   BufferSizes buffers;

@@ -14,11 +14,10 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/events/event_table.h"
+#include "oprofiled/source/perf/newer_abi.h"
 
 namespace op {
 namespace {
-
-constexpr std::uint64_t kFormatLost = 1 << 4;  // PERF_FORMAT_LOST, absent from older headers
 
 UniqueFd Open(perf_event_attr& attributes, int thread, int cpu, unsigned long flags = 0) {
   return UniqueFd(static_cast<int>(
@@ -27,14 +26,15 @@ UniqueFd Open(perf_event_attr& attributes, int thread, int cpu, unsigned long fl
 
 // Leaves out the newest feature that the attributes still ask for.
 bool SuitOlderKernel(perf_event_attr& attributes) {
-  if ((attributes.read_format & kFormatLost) != 0) {
-    attributes.read_format &= ~kFormatLost;  // Linux 6.0
-  } else if (attributes.build_id != 0) {
-    attributes.build_id = 0;  // Linux 5.12
-  } else {
-    return false;
+  if ((attributes.read_format & kPerfFormatLost) != 0) {
+    attributes.read_format &= ~kPerfFormatLost;
+    return true;
   }
-  return true;
+  if (SetBuildIdBit(attributes, false) || SetMaxStack(attributes, 0) != 0) return true;
+  // A PMU that cannot leave guests out, such as AMD's IBS, is lent to none either.
+  const bool excluded_guests = attributes.exclude_guest != 0;
+  attributes.exclude_guest = 0;
+  return excluded_guests;
 }
 
 std::string RemedyForPermission(const perf_event_attr& attributes, bool is_task) {
@@ -43,7 +43,11 @@ std::string RemedyForPermission(const perf_event_attr& attributes, bool is_task)
   const int needed = !is_task || sees_sibling ? 0 : attributes.exclude_kernel != 0 ? 2 : 1;
   const std::string text = TryReadFile("/proc/sys/kernel/perf_event_paranoid").value_or("");
   const int level = ParseNumber<int>(Trim(text)).value_or(0);
-  if (::geteuid() == 0) return "give this container CAP_PERFMON, and allow it perf_event_open";
+  if (::geteuid() == 0) {
+    // The levels above 2 are Debian's and Ubuntu's, and CAP_PERFMON does not lift them.
+    return fmt::format("give this container {}, and allow it perf_event_open",
+                       level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+  }
   if (level <= needed) return "run as root, or as the user whose process it is";
   return fmt::format("run as root, or lower the sysctl kernel.perf_event_paranoid from {} to {}",
                      level, needed);
@@ -104,6 +108,7 @@ perf_event_attr PerfEvent::Counting(const Event& event) {
   attributes.config = event.perf.config;
   attributes.config1 = event.perf.config1;
   attributes.exclude_kernel = !event.kernel;
+  attributes.exclude_callchain_kernel = !event.kernel;  // or Linux 7.3 refuses it to a user
   attributes.exclude_user = !event.user;
   attributes.disabled = 1;
   attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -113,7 +118,7 @@ perf_event_attr PerfEvent::Counting(const Event& event) {
 perf_event_attr PerfEvent::Dummy() {
   perf_event_attr attributes =
       Counting({.kernel = false, .perf = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}});
-  attributes.read_format |= kFormatLost;
+  attributes.read_format |= kPerfFormatLost;
   return attributes;
 }
 
@@ -121,7 +126,7 @@ perf_event_attr PerfEvent::Dummy() {
 // counter that they need, they take turns instead of failing, and the reading shows it.
 perf_event_attr PerfEvent::Sampling(const Event& event, std::uint32_t timer_hz) {
   perf_event_attr attributes = Counting(event);
-  attributes.read_format |= kFormatLost;
+  attributes.read_format |= kPerfFormatLost;
   attributes.precise_ip = event.perf.precise_ip & 3;
   attributes.sample_period = event.count;
   if (event.kind == Event::Kind::kTimer) {
@@ -139,7 +144,10 @@ perf_event_attr PerfEvent::EveryOne(std::uint32_t type, std::uint64_t config) {
 PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const PerfTarget& target,
                      std::optional<std::uint32_t> thread, std::optional<std::uint32_t> cpu) {
   attributes.inherit = thread && target.with_children;
-  attributes.exclude_host = target.only_in_guests && attributes.type != PERF_TYPE_SOFTWARE;
+  if (attributes.type != PERF_TYPE_SOFTWARE) {
+    attributes.exclude_host = target.guests == PerfTarget::Guests::kOnly;
+    attributes.exclude_guest = target.guests == PerfTarget::Guests::kExcluded;
+  }
   attributes.enable_on_exec = thread && target.awaits_exec;
   do {
     const int on = cpu ? static_cast<int>(*cpu) : -1;
@@ -161,6 +169,10 @@ PerfEvent::PerfEvent(perf_event_attr attributes, const std::string& name, const 
 
 void PerfEvent::SetEnabled(bool enabled) const {
   ::ioctl(fd_.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool PerfEvent::SetPeriod(std::uint64_t period) const {
+  return ::ioctl(fd_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0;
 }
 
 PerfReading PerfEvent::Read() const {

@@ -18,11 +18,15 @@ namespace op {
 
 // The tasks whose events are wanted. With none, it is all that runs on a CPU.
 struct PerfTarget {
+  // Whether hardware events count while a KVM guest runs. As long as one does, KVM refuses to start
+  // a guest that is to have the PMU to itself.
+  enum class Guests : std::uint8_t { kIncluded, kExcluded, kOnly };
+
   std::vector<std::uint32_t> threads;
   std::vector<std::uint32_t> processes;  // the running ones that those threads make up, if whole
   bool with_children = true;             // the threads and processes that they start from now on
   bool awaits_exec = false;              // a command that is held back: its exec starts the events
-  bool only_in_guests = false;           // hardware events count only while a KVM guest runs
+  Guests guests = Guests::kIncluded;
   std::shared_ptr<const Cgroup> cgroup;  // with no threads: only its tasks, and those below it
 };
 
@@ -58,6 +62,8 @@ class PerfEvent {
 
   int descriptor() const { return fd_.get(); }
   void SetEnabled(bool enabled) const;
+  // Starts a new period at once. The events that children have inherited keep theirs.
+  bool SetPeriod(std::uint64_t period) const;
   PerfReading Read() const;
 
  private:

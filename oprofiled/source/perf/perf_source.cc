@@ -3,12 +3,14 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fmt/core.h>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
+#include "oprofiled/source/perf/build_id_probe.h"
 #include "oprofiled/source/perf/relay.h"
 #include "oprofiled/source/perf/ring_merge.h"
 #include "oprofiled/source/proc_maps.h"
@@ -60,7 +62,8 @@ class PerfSource::Dispatcher final : public RingVisitor {
   Dispatcher(PerfSource& source, SampleSink& sink)
       : source_(source), sink_(sink), channels_(source.Channels()) {}
 
-  void Run() {
+  void Run(Drained how) {
+    if (source_.shared_timer_) AllotRunningTime(how);
     std::vector<PerfRing*> rings;
     std::vector<std::uint64_t> starts;
     for (PerfChannel* channel : channels_) {
@@ -81,42 +84,119 @@ class PerfSource::Dispatcher final : public RingVisitor {
     PerfChannel& channel = *channels_[ring];
     if (channel.content() == Content::kTraces) return OnTraceRecord(channel, record);
     switch (record.header.type) {
-      case PERF_RECORD_SAMPLE: {
-        Sample sample = source_.decoder_.DecodeSample(record);
-        sample.event = channel.EventIndex(PerfDecoder::IdOf(record));
-        sample.cpu = channel.cpu();
-        if (sample.event == PerfRelay::kIndex) {
-          const PerfConfig& config = source_.config_;
-          config.relay->OnRecord(sample, RawDataOf(record, config.callgraph_depth != 0), sink_);
-        } else if (source_.config_.filter != nullptr) {
-          source_.config_.filter->OnSample(sample, sink_);
-        } else {
-          sink_.OnSample(sample);
-        }
+      case PERF_RECORD_SAMPLE:
+        OnSampleRecord(channel, record);
         break;
-      }
       case PERF_RECORD_LOST:
         ReportLoss(channel, channel.NoteLossRecord(PerfDecoder::LostCountOf(record)));
         break;
       case PERF_RECORD_THROTTLE:
-        sink_.OnIncident(
-            source_.health_.NoteThrottle(channel.EventIndex(PerfDecoder::ThrottledIdOf(record))),
-            kHost);
+      case PERF_RECORD_UNTHROTTLE:
+        OnThrottleRecord(channel, record);
         break;
       default:
-        PerfDecoder::DecodeProcessRecord(record, sink_);
+        PerfDecoder::DecodeProcessRecord(record, sink_, source_.has_build_ids_);
+        if (source_.follows_tasks() && source_.escapes_.Note(record)) {
+          sink_.OnIncident("privileged-program-not-measured", kHost);
+        }
     }
   }
 
   void OnDamage(std::size_t ring) override {
     sink_.OnIncident("damaged-buffer", kHost);
     const Content content = channels_[ring]->content();
-    if (content == Content::kProcesses) source_.processes_missed_ = true;
+    if (content == Content::kProcesses) MissProcesses();
     if (content == Content::kTraces) source_.config_.filter->OnTracesLost(sink_);
   }
 
  private:
   using Content = PerfChannel::Content;
+
+  std::uint64_t RunningTime() const {
+    return source_.sampling_ ? source_.config_.running_time() : source_.running_at_stop_;
+  }
+
+  static RunningTimeShares::Interrupt InterruptOf(const PerfChannel& channel,
+                                                  const SamplingClock& clock,
+                                                  const PerfRing::Record& sample) {
+    return {channel.cpu(), PerfDecoder::TimeOf(sample), clock.worth(),
+            PerfDecoder::PidOf(sample) == 0};
+  }
+
+  void AllotRunningTime(Drained how) {
+    const std::uint64_t running = RunningTime();
+    const std::uint32_t timer = source_.shared_timer_.value_or(0);
+    for (PerfChannel* const channel : channels_) {
+      const SamplingClock* const clock = channel->ClockOf(timer);
+      if (clock == nullptr) continue;
+      PerfRing& ring = channel->ring();
+      const std::uint64_t start = ring.position();
+      ring.Refresh();
+      try {
+        for (auto record = ring.Peek(); record; ring.Pop(*record), record = ring.Peek()) {
+          if (record->header.type == PERF_RECORD_SAMPLE &&
+              channel->EventIndex(PerfDecoder::IdOf(*record)) == timer) {
+            source_.running_time_.Survey(InterruptOf(*channel, *clock, *record));
+          }
+        }
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the merge meets the damage too
+      }
+      ring.Rewind(start);
+    }
+    source_.running_time_.Allot(running, how == Drained::kForGood || !source_.sampling_);
+  }
+
+  void OnSampleRecord(PerfChannel& channel, const PerfRing::Record& record) {
+    Sample sample = source_.decoder_.DecodeSample(record);
+    sample.event = channel.EventIndex(PerfDecoder::IdOf(record));
+    sample.cpu = channel.cpu();
+    const PerfConfig& config = source_.config_;
+    if (sample.event == PerfRelay::kIndex) {
+      return config.relay->OnRecord(sample, RawDataOf(record, config.callgraph_depth != 0), sink_);
+    }
+    if (SamplingClock* const clock = channel.ClockOf(sample.event)) {
+      if (sample.event == source_.shared_timer_) {
+        return DeliverByRunningTime(sample, *clock, InterruptOf(channel, *clock, record));
+      }
+      sample.weight = clock->SamplesFor(clock->worth());
+    }
+    Deliver(sample);
+  }
+
+  void DeliverByRunningTime(Sample sample, SamplingClock& clock,
+                            const RunningTimeShares::Interrupt& interrupt) {
+    const std::uint64_t running = source_.running_time_.Take(interrupt);
+    const std::uint32_t at_work = source_.at_work_.Take(running);
+    if (interrupt.found_idle_task) {
+      sample.weight = clock.SamplesFor(interrupt.worth - std::min(running, interrupt.worth));
+      if (sample.weight != 0) Deliver(sample);
+      sample.is_at_work = true;
+    } else if (at_work == 0) {
+      sink_.OnLoss({"stolen-time", {1, 1}, kHost, std::nullopt, true});
+    }
+    sample.weight = at_work;
+    if (at_work != 0) Deliver(sample);
+  }
+
+  void Deliver(const Sample& sample) {
+    if (source_.config_.filter != nullptr) return source_.config_.filter->OnSample(sample, sink_);
+    sink_.OnSample(sample);
+  }
+
+  void OnThrottleRecord(const PerfChannel& channel, const PerfRing::Record& record) {
+    const auto [time, id, stream] = PerfDecoder::ThrottleOf(record);
+    const std::uint32_t index = channel.EventIndex(id);
+    if (record.header.type == PERF_RECORD_THROTTLE) {
+      return sink_.OnIncident(source_.health_.NoteThrottle(index, stream, time), kHost);
+    }
+    const std::chrono::milliseconds pause = source_.health_.NoteUnthrottle(index, stream, time);
+    if (pause.count() != 0) sink_.OnThrottled(pause);
+  }
+
+  void MissProcesses() {
+    source_.processes_missed_ = true;
+    source_.escapes_.Forget();
+  }
 
   void OnTraceRecord(PerfChannel& channel, const PerfRing::Record& record) {
     const PerfConfig& config = source_.config_;
@@ -135,12 +215,14 @@ class PerfSource::Dispatcher final : public RingVisitor {
   void ReportLoss(const PerfChannel& channel, std::uint64_t count) {
     if (count == 0) return;
     if (channel.carries_samples()) {
-      sink_.OnLoss({"buffer-overflow", {count, count}, kHost, channel.cpu()});
+      sink_.OnLoss({"buffer-overflow", {count, channel.SamplesIn(count)}, kHost, channel.cpu()});
+      // Their time is counted here, and must not go to other samples too.
+      if (source_.shared_timer_) source_.running_time_.Restart(RunningTime());
     } else if (channel.content() == Content::kTraces) {
       source_.config_.filter->OnTracesLost(sink_);
     } else {
       sink_.OnIncident("process-records-lost", kHost);
-      source_.processes_missed_ = true;
+      MissProcesses();
     }
   }
 
@@ -153,7 +235,12 @@ PerfSource::PerfSource(PerfConfig config, Notify notify)
     : config_(WithinStackLimit(std::move(config), notify)),
       notify_(std::move(notify)),
       decoder_(config_.callgraph_depth, config_.copies_stacks && config_.callgraph_depth != 0),
+      has_build_ids_(CanAskForBuildIds()),
+      at_work_(std::nano::den / std::max(config_.timer_hz, 1U), std::random_device()()),
       health_(config_.events) {
+  for (const auto& [index, event] : config_.events) {
+    if (config_.running_time && event.kind == Event::Kind::kTimer) shared_timer_ = index;
+  }
   const CoreKinds kinds;
   for (const auto& [number, generation] : CpuGenerations()) OpenCpu(number, generation, kinds);
 }
@@ -161,7 +248,7 @@ PerfSource::PerfSource(PerfConfig config, Notify notify)
 void PerfSource::OpenCpu(std::uint32_t number, std::uint64_t generation, const CoreKinds& kinds) {
   Cpu& cpu = cpus_[number] = {.generation = generation};
   try {
-    cpu = {generation, PerfChannel::ForProcesses(config_.target, number),
+    cpu = {generation, PerfChannel::ForProcesses(config_.target, number, has_build_ids_),
            PerfChannel::ForSamples(config_, number, kinds),
            config_.tracepoints.empty() ? nullptr
                                        : PerfChannel::ForTraces(config_.tracepoints, number)};
@@ -222,6 +309,7 @@ void PerfSource::Start(SampleSink& sink) {
   // Changes are followed from before the list is read, so none can fall between the two.
   for (const bool samples : {false, true}) {
     if (samples) sink.OnProcesses(ReadProcesses());
+    if (samples && shared_timer_) running_time_.Restart(config_.running_time());
     for (PerfChannel* channel : Channels()) {
       if (channel->carries_samples() == samples) channel->SetEnabled(true);
     }
@@ -236,16 +324,20 @@ void PerfSource::Stop() {
       if (channel->carries_samples() == samples) channel->SetEnabled(false);
     }
   }
+  if (shared_timer_) running_at_stop_ = config_.running_time();
   sampling_ = false;
 }
 
-void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
-  ReadRings(sink);
+void PerfSource::Drain(SampleSink& sink, Drained how) {
+  ReadRings(sink, how);
   const Clock::time_point now = Clock::now();
   if (sampling_ && now >= next_health_check_) CheckHealth();
   for (const std::string& incident : std::exchange(incidents_, {}))
     sink.OnIncident(incident, kHost);
   if (!sampling_) return;
+  for (const auto& [number, cpu] : cpus_) {
+    if (cpu.samples) cpu.samples->RedrawClocks(now);
+  }
   if (now >= next_hotplug_check_) {
     next_hotplug_check_ = now + kHotplugInterval;
     FollowHotplug(sink);
@@ -259,7 +351,7 @@ void PerfSource::Drain(SampleSink& sink, Drained /*how*/) {
   }
 }
 
-void PerfSource::ReadRings(SampleSink& sink) { Dispatcher(*this, sink).Run(); }
+void PerfSource::ReadRings(SampleSink& sink, Drained how) { Dispatcher(*this, sink).Run(how); }
 
 void PerfSource::FollowHotplug(SampleSink& sink) {
   std::map<std::uint32_t, std::uint64_t> online;
@@ -308,6 +400,24 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
     processes_missed_ = true;
     next_rescan_ = {};
   }
+}
+
+std::vector<CpuCount> PerfSource::ReadCounts() const {
+  std::vector<CpuCount> counts;
+  for (const auto& [number, cpu] : cpus_) {
+    if (!cpu.samples) continue;
+    for (const auto& [index, reading] : cpu.samples->Read()) {
+      if (index != PerfRelay::kIndex) counts.push_back({number, index, reading.count});
+    }
+  }
+  return counts;
+}
+
+std::vector<std::string> PerfSource::Warnings() const {
+  std::vector<std::string> lines = health_.Warnings();
+  if (std::string escapes = escapes_.Warning(); !escapes.empty())
+    lines.push_back(std::move(escapes));
+  return lines;
 }
 
 std::vector<int> PerfSource::WakeupDescriptors() const {

@@ -7,8 +7,10 @@
 
 #include "libop/base/error.h"
 #include "oprofiled/source/perf/channel.h"
+#include "oprofiled/source/perf/escapes.h"
 #include "oprofiled/source/perf/health.h"
 #include "oprofiled/source/perf/records.h"
+#include "oprofiled/source/perf/running_time.h"
 #include "oprofiled/source/sample_source.h"
 
 namespace op {
@@ -24,8 +26,9 @@ class PerfSource final : public SampleSource {
   void Stop() override;
   void Drain(SampleSink& sink, Drained how) override;
   std::vector<int> WakeupDescriptors() const override;
-  std::vector<std::string> Status() const override { return health_.Warnings(); }
-  std::vector<std::string> Warnings() const override { return health_.Warnings(); }
+  std::vector<CpuCount> ReadCounts() const override;
+  std::vector<std::string> Status() const override { return Warnings(); }
+  std::vector<std::string> Warnings() const override;
 
  private:
   class Dispatcher;
@@ -46,12 +49,18 @@ class PerfSource final : public SampleSource {
   EventHealth::Totals ReadTotals() const;
   void CheckHealth();
   void FollowHotplug(SampleSink& sink);
-  void ReadRings(SampleSink& sink);
+  void ReadRings(SampleSink& sink, Drained how = Drained::kRoutinely);
 
   PerfConfig config_;
   Notify notify_;
   PerfDecoder decoder_;
+  const bool has_build_ids_;
   std::map<std::uint32_t, Cpu> cpus_;
+  std::optional<std::uint32_t> shared_timer_;  // the timer's index, if `running_time_` weighs it
+  RunningTimeShares running_time_;
+  SampleRounder at_work_;  // one for all CPUs, so that their remainders do not add up
+  std::uint64_t running_at_stop_ = 0;
+  EscapeWatch escapes_;
   EventHealth health_;
   EventHealth::Totals of_dead_cpus_;
   std::vector<std::string> incidents_;  // for the next drain

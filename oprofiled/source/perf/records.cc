@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "libop/base/text.h"
+#include "oprofiled/source/perf/newer_abi.h"
 
 namespace op {
 namespace {
@@ -25,7 +26,7 @@ struct TaskRecord {
   std::uint32_t pid, parent_pid, tid, parent_tid;
 };
 
-void DecodeMapping(const PerfRing::Record& record, SampleSink& sink) {
+void DecodeMapping(const PerfRing::Record& record, SampleSink& sink, bool has_build_ids) {
   constexpr std::size_t kFileIdentitySize = 24;
   ByteReader reader(record.body);
   const auto pid = reader.Read<std::uint32_t>();
@@ -34,7 +35,7 @@ void DecodeMapping(const PerfRing::Record& record, SampleSink& sink) {
   code.end = code.start + reader.Read<std::uint64_t>();
   code.file_offset = reader.Read<std::uint64_t>();
   const Bytes identity = reader.Take(kFileIdentitySize);
-  if ((record.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+  if (has_build_ids && (record.header.misc & kPerfMiscBuildId) != 0) {
     code.build_id = ToHex(Slice(identity, 4, Load<std::uint8_t>(identity, 0)));
   } else {
     code.inode = Load<std::uint64_t>(identity, 8);
@@ -86,8 +87,12 @@ std::uint64_t PerfDecoder::IdOf(const PerfRing::Record& sample) {
   return Load<SampleHead>(sample.body, 0).id;
 }
 
-std::uint64_t PerfDecoder::ThrottledIdOf(const PerfRing::Record& throttle) {
-  return Load<std::uint64_t>(throttle.body, sizeof(std::uint64_t));  // after the time
+std::uint32_t PerfDecoder::PidOf(const PerfRing::Record& sample) {
+  return Load<SampleHead>(sample.body, 0).pid;
+}
+
+PerfDecoder::Throttle PerfDecoder::ThrottleOf(const PerfRing::Record& record) {
+  return Load<Throttle>(record.body, 0);
 }
 
 std::uint64_t PerfDecoder::LostCountOf(const PerfRing::Record& lost) {
@@ -144,10 +149,11 @@ bool PerfDecoder::DecodeUserState(ByteReader& reader) {
   return true;
 }
 
-void PerfDecoder::DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink) {
+void PerfDecoder::DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink,
+                                      bool has_build_ids) {
   switch (record.header.type) {
     case PERF_RECORD_MMAP2:
-      DecodeMapping(record, sink);
+      DecodeMapping(record, sink, has_build_ids);
       break;
     case PERF_RECORD_COMM:
       DecodeCommand(record, sink);

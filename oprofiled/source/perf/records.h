@@ -28,13 +28,21 @@ class PerfDecoder {
   static std::uint64_t TimeOf(const PerfRing::Record& record);
   // The kernel's id for the event that took a sample.
   static std::uint64_t IdOf(const PerfRing::Record& sample);
-  static std::uint64_t ThrottledIdOf(const PerfRing::Record& throttle);
+  static std::uint32_t PidOf(const PerfRing::Record& sample);
+  // Of the record at the start of a pause, or at its end.
+  struct Throttle {
+    std::uint64_t time, id;
+    std::uint64_t stream;  // tells apart the events that children have inherited
+  };
+  static Throttle ThrottleOf(const PerfRing::Record& record);
   static std::uint64_t LostCountOf(const PerfRing::Record& lost);
 
   // Its callers and its state are valid until the next call.
   Sample DecodeSample(const PerfRing::Record& record);
-  // Ignores other kinds of record.
-  static void DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink);
+  // Ignores other kinds of record. Unless build IDs were asked for, the mark for one is another
+  // listener's.
+  static void DecodeProcessRecord(const PerfRing::Record& record, SampleSink& sink,
+                                  bool has_build_ids = true);
 
  private:
   void DecodeCallers(ByteReader& reader, const Sample& sample);

@@ -33,6 +33,8 @@ class PerfRing {
   // The next visible record. Throws Error if its size is impossible.
   std::optional<Record> Peek();
   void Pop(const Record& record) { tail_ += record.header.size; }
+  // To a position from since the last Release.
+  void Rewind(std::uint64_t position) { tail_ = position; }
   void SkipAll() { tail_ = head_; }
   // Gives the room of the records popped back to the kernel.
   void Release();

@@ -242,6 +242,15 @@ TEST_F(KvmReplay, GuestSamplesGoToTheirVmmIfItIsListed) {
   EXPECT_THAT(config_.tracepoints, IsEmpty());
 }
 
+TEST_F(KvmReplay, AModeThatContradictsA64BitGuestsAddressIsCorrected) {
+  Open(Cpu::kAmd, KvmRoute::kGuestSamples);
+  Timer(kWeb, {.address = kInGuest, .mode = Mode::kUser, .domain = kUnlistedGuest});
+  Timer(kWeb, {.address = 0x400000, .mode = Mode::kKernel, .domain = kUnlistedGuest});
+  Timer(kDb, {.address = 0xc1000000, .mode = Mode::kKernel, .domain = kUnlistedGuest});
+  EXPECT_THAT(Samples(),
+              ElementsAre("10 kernel ffffffff81234567", "10 user 400000", "20 kernel c1000000"));
+}
+
 class IntelReplay : public KvmReplay, public ::testing::WithParamInterface<Cpu> {};
 INSTANTIATE_TEST_SUITE_P(Kernels, IntelReplay, ::testing::Values(Cpu::kIntel, Cpu::kOldIntel));
 

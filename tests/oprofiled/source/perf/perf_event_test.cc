@@ -2,11 +2,13 @@
 #include "oprofiled/source/perf/perf_event.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <gmock/gmock.h>
 
 #include "oprofiled/source/perf/counters.h"
 #include "oprofiled/source/perf/cpus.h"
+#include "oprofiled/source/perf/health.h"
 #include "tests/support/scratch.h"
 
 namespace op {
@@ -25,7 +27,7 @@ const Event kHardware{
 // For want of privilege, in a container, or in a kernel without it.
 bool MeansNoPerf(const std::string& error) {
   return std::ranges::any_of(
-      std::array{"run as root", "CAP_PERFMON", "CONFIG_PERF_EVENTS"},
+      std::array{"run as root", "give this container", "CONFIG_PERF_EVENTS"},
       [&](const char* remedy) { return error.find(remedy) != std::string::npos; });
 }
 
@@ -64,6 +66,23 @@ TEST(PerfEvent, TroubleIsToldFromTheTotals) {
               AllOf(HasSubstr("E never got a counter"), HasSubstr("nmi_watchdog")));
   EXPECT_THAT(TroubleWith(kHardware, {.enabled = 1000, .running = 1000}),
               HasSubstr("E never counted"));
+}
+
+TEST(PerfEvent, AsksForNoKernelStackWhereItSeesNoKernel) {
+  Event event = kHardware;
+  event.kernel = false;
+  EXPECT_EQ(PerfEvent::Sampling(event, 0).exclude_callchain_kernel, 1U);
+  EXPECT_EQ(PerfEvent::Sampling(kHardware, 0).exclude_callchain_kernel, 0U);
+}
+
+TEST(EventHealth, AddsUpTheTimeForWhichAnEventWasThrottled) {
+  EventHealth health({{0, kHardware}});
+  health.NoteThrottle(0, 7, 1'000'000);
+  health.NoteThrottle(0, 8, 1'500'000);
+  EXPECT_EQ(health.NoteUnthrottle(0, 7, 3'600'000).count(), 2);
+  EXPECT_EQ(health.NoteUnthrottle(0, 8, 2'000'000).count(), 1);
+  EXPECT_EQ(health.NoteUnthrottle(0, 9, 9'000'000).count(), 0);
+  EXPECT_THAT(health.Warnings(), ElementsAre(HasSubstr("2 times, for 0.003 s")));
 }
 
 TEST(CpuList, TakesRangesAndRefusesNonsense) {
@@ -118,7 +137,7 @@ TEST(PerfCounters, AThreadOnAHybridProcessorIsCountedOnEveryKindOfCore) {
   Event faults = kHardware;
   faults.kernel = false;
   faults.perf = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS};
-  const PerfTarget self{.threads = {static_cast<std::uint32_t>(::gettid())}};
+  const PerfTarget self{.threads = {static_cast<std::uint32_t>(::syscall(SYS_gettid))}};
   std::optional<PerfCounters> counters;
   const std::string error = ErrorOf([&] {
     counters.emplace(std::vector{faults}, self, std::vector<std::uint32_t>(),

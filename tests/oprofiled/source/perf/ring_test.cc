@@ -145,7 +145,7 @@ TEST(EventHealth, NamesTroubleOnlyForTheStretchInWhichItArose) {
 
   const EventHealth::Totals first = {{0, {5, kSecond, kSecond / 2}}, {2, {5, kSecond, kSecond}}};
   EXPECT_THAT(health.Check(first), ElementsAre("multiplexed A"));
-  EXPECT_EQ(health.NoteThrottle(2), "throttled B");
+  EXPECT_EQ(health.NoteThrottle(2, 0, 0), "throttled B");
   EXPECT_THAT(health.Warnings(),
               ElementsAre(HasSubstr("A was multiplexed: it had a counter for 50.0%"),
                           HasSubstr("B was throttled")));
@@ -161,7 +161,7 @@ TEST(EventHealth, TellsApartEventsOfOneName) {
   EventHealth health({{0, {.name = "A", .unit_mask = 1, .count = 9}},
                       {1, {.name = "A", .unit_mask = 2, .count = 9}}});
 
-  EXPECT_EQ(health.NoteThrottle(1), "throttled A:9:2:1:1");
+  EXPECT_EQ(health.NoteThrottle(1, 0, 0), "throttled A:9:2:1:1");
 }
 
 }  // namespace
