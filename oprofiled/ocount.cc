@@ -206,13 +206,31 @@ void Describe(const Request& request, const std::vector<Event>& events) {
   }
 }
 
-void ReportCounts(const Request& request, const CountReport& report, const PerfCounters& counters,
+// The kernel takes its events away from a task whose exec gives it other rights, and tells nobody
+// who only counts. But it still accounts that task's time. Some system time is never counted, as a
+// process has no events while it ends.
+std::optional<double> PartFollowed(const Workload::CpuTime& time,
+                                   const std::vector<PerfCounters::Count>& totals) {
+  using Seconds = std::chrono::duration<double>;
+  constexpr double kTicks = 0.03;  // by which the kernel divides the time between the modes
+  const double followed =
+      Seconds(std::chrono::nanoseconds(SumOverPlaces(totals).front().reading.enabled)).count();
+  const double all = Seconds(time.user + time.system).count();
+  const bool is_short =
+      Seconds(time.user).count() > 1.02 * followed + kTicks || all > 2 * followed + kTicks;
+  return is_short ? std::optional(followed / all) : std::nullopt;
+}
+
+void ReportCounts(const Request& request, CountReport report, const PerfCounters& counters,
                   Workload& workload) {
   const Output output(request.output_file);
   TableWriter writer = CountReport::DataWriter(request.format);
   std::vector<PerfCounters::Count> earlier;
   const auto print = [&](Clock::duration length) {
     std::vector<PerfCounters::Count> counts = counters.Read();
+    if (report.is_command && request.interval.count() == 0) {
+      report.followed = PartFollowed(workload.cpu_time(), counts).value_or(1);
+    }
     earlier.resize(counts.size());
     for (std::size_t i = 0; i < counts.size(); ++i) {
       counts[i].reading = counts[i].reading - std::exchange(earlier[i], counts[i]).reading;
@@ -242,7 +260,8 @@ int Count(const Request& request, std::string subject) {
                              : request.separate_thread ? Rows::kByThread
                                                        : Rows::kByEvent,
                      .brief = request.brief};
-  const EventCatalog catalog = EventCatalog::ForCpuType(ProbeMachine().cpu_type);
+  const Machine machine = ProbeMachine();
+  const EventCatalog catalog = EventCatalog::ForCpuType(machine.cpu_type);
   report.events = Specs(request, catalog);
   std::vector<Event> events =
       ResolveForCounting(report.events, catalog, {.take_turns = true}, PrintNotice);
@@ -252,12 +271,27 @@ int Count(const Request& request, std::string subject) {
 
   Workload workload(request.workload);
   if (report.is_command) report.subject = workload.program();
-  const PerfCounters counters(
-      events,
-      request.cgroup.empty() ? workload.target() : PerfTarget{.cgroup = OpenCgroup(request.cgroup)},
-      on_all_cpus ? OnlineCpus() : request.cpus);
+  PerfTarget target =
+      request.cgroup.empty() ? workload.target() : PerfTarget{.cgroup = OpenCgroup(request.cgroup)};
+  if (machine.kvm_lends_pmu &&
+      std::ranges::count(events, Event::Kind::kHardware, &Event::kind) != 0) {
+    target.guests = PerfTarget::Guests::kExcluded;
+    PrintNotice("Hardware events are not counted in guests, as KVM has enable_mediated_pmu.");
+  }
+  const PerfCounters counters(events, target, on_all_cpus ? OnlineCpus() : request.cpus);
   ReportCounts(request, report, counters, workload);
-  for (const PerfCounters::Count& total : SumOverPlaces(counters.Read())) {
+  const std::vector<PerfCounters::Count> totals = counters.Read();
+  if (const auto part =
+          target.threads.empty() ? std::nullopt : PartFollowed(workload.cpu_time(), totals)) {
+    PrintNotice(fmt::format(
+        "Only {:.0f}% of the time on a CPU was counted. The kernel takes its events away from a "
+        "program that is set-user-ID or set-group-ID, has capabilities or may not be read{}. As "
+        "root, "
+        "--system-wide and --cgroup do count it.",
+        100 * *part,
+        report.is_command ? "" : ", and gives none to a child that was running already"));
+  }
+  for (const PerfCounters::Count& total : SumOverPlaces(totals)) {
     const Event& event = events[total.event];
     // A software event's count of 0 is an answer like any other.
     const std::string trouble = TroubleWith(event, total.reading);

@@ -108,7 +108,8 @@ void KvmMeter::AddVcpu(Watched& watched, std::uint32_t tid, bool is_start) {
   Vcpu vcpu{.taken = *times, .latest = *times};
   vcpu.counts_taken.resize(events_.size());
   try {
-    const PerfTarget target{.threads = {tid}, .with_children = false, .only_in_guests = true};
+    const PerfTarget target{
+        .threads = {tid}, .with_children = false, .guests = PerfTarget::Guests::kOnly};
     vcpu.counters.emplace(events_, target, std::vector<std::uint32_t>()).Start();
   } catch (const SystemError& error) {
     if (error.cause() == ESRCH) return;

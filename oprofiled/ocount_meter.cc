@@ -7,23 +7,22 @@
 
 #include "libop/base/text.h"
 #include "libop/format/cpu_type.h"
-#include "libop/platform/xen_counters.h"
 #include "oprofiled/ocount_kvm.h"
 #include "oprofiled/ocount_report.h"
 #include "oprofiled/ocount_xen.h"
 #include "oprofiled/plan.h"
+#include "oprofiled/xen_sources.h"
 
 namespace op {
 namespace {
 
 constexpr const char* kTimesAlone = "ocount --domains gives the times without --events";
 
-void Ignore(const std::string& /*notice*/) {}
-
 // A plan with just these events, in their order, and all on Xen's counters.
 SourcePlan PlanXenCounters(const Machine& machine, const std::vector<Event>& events,
-                           SourceChoice source) {
-  SourceRequest request{.events = events, .wants_guests = true, .source = source};
+                           SourceChoice source, const Notify& notify) {
+  SourceRequest request{
+      .events = events, .wants_guests = true, .source = source, .only_counts = true};
   for (Event& event : request.events) {
     if (event.kind != Event::Kind::kHardware) {
       throw Error(
@@ -33,11 +32,7 @@ SourcePlan PlanXenCounters(const Machine& machine, const std::vector<Event>& eve
     event.counts_cycles = false;  // the timer must not stand in for a count
   }
   try {
-    SourcePlan plan = PlanSources(machine, request, Ignore);
-    plan.events.resize(events.size());
-    for (std::size_t index = 0; index < events.size(); ++index)
-      plan.events[index].event = events[index];
-    return plan;
+    return PlanSources(machine, request, notify);
   } catch (const Error& error) {
     if (source == SourceChoice::kVpmu) throw;  // with the step that would enable it
     throw Error(error.what(), kTimesAlone);
@@ -57,19 +52,18 @@ std::unique_ptr<DomainMeter> OpenXenMeter(const Machine& machine, MeterRequest r
   if (std::erase_if(domains, omits_dom0) != 0) config.with_dom0 = false;
   config.guests = ParseGuestList(Join(domains, ","), "");
 
-  Sources sources;
+  std::unique_ptr<XenCounterSource> source;
   if (!metering.events.empty()) {
-    config.events = metering.events;
-    if (ExpectsVpmu(machine, request.source)) {
-      PaceForVpmu(config.events, std::vector<EventSpec>(config.events.size()), machine);
+    SourcePlan plan = PlanXenCounters(machine, metering.events, request.source, notify);
+    config.counters = {metering.events, plan.xen_counters, plan.can_sample, plan.xen_cpus,
+                       machine.cpu_mhz};
+    DomainCounters::ChooseFirstCounts(config.counters);
+    for (std::size_t index = 0; index < plan.events.size(); ++index) {
+      plan.events[index].event = config.counters.events[index];
     }
-    const Recording recording{.plan = PlanXenCounters(machine, config.events, request.source),
-                              .guests = config.guests};
-    if (recording.plan.xen_counters == XenCounters::kVpmu) config.vpmu_mhz = machine.cpu_mhz;
-    sources = OpenSources(recording, notify);
+    source = OpenXenCounters(plan, config.guests, notify);
   }
-  return std::make_unique<XenMeter>(LoadHypervisor(), std::move(config), std::move(sources),
-                                    notify);
+  return std::make_unique<XenMeter>(LoadHypervisor(), std::move(config), std::move(source), notify);
 }
 
 Metering OpenWith(const Machine& machine, const MeterRequest& request, const Notify& notify) {
@@ -82,9 +76,15 @@ Metering OpenWith(const Machine& machine, const MeterRequest& request, const Not
   }
   metering.events =
       ResolveForCounting(specs, metering.catalog, {.take_turns = !machine.is_dom0}, notify);
-  if (machine.has_power_kvm &&
-      std::ranges::count(metering.events, Event::Kind::kHardware, &Event::kind) != 0) {
-    throw Error("on PowerPC the host's counters do not run in guests", kTimesAlone);
+  if (std::ranges::count(metering.events, Event::Kind::kHardware, &Event::kind) != 0) {
+    if (machine.has_power_kvm) {
+      throw Error("on PowerPC the host's counters do not run in guests", kTimesAlone);
+    }
+    if (machine.kvm_lends_pmu) {
+      throw Error(
+          "KVM has enable_mediated_pmu, and could start no guest while the host counts in one",
+          kTimesAlone);
+    }
   }
   if (machine.is_dom0) {
     metering.meter = OpenXenMeter(machine, request, metering, notify);

@@ -108,7 +108,7 @@ std::vector<TableRow> CountReport::DataRows(const std::vector<Count>& counts,
                            Cell::Text(LabelOf(events.at(event))),
                            had_no_counter ? Cell::NotMeasured() : Cell::Number(reading.count),
                            Cell::Flag(is_scaled && reading.running < reading.enabled),
-                           Cell::Decimal(reading.share(), 4)});
+                           Cell::Decimal(reading.share() * followed, 4)});
   }
   return table;
 }
@@ -128,7 +128,7 @@ std::string CountReport::Table(const std::vector<Count>& counts) const {
   }
   for (const auto& [place, event, reading] : Shown(counts)) {
     const std::string label = LabelOf(events.at(event));
-    std::string share = fmt::format("{:.2f}", is_scaled ? 100 * reading.share() : 100);
+    std::string share = fmt::format("{:.2f}", 100 * followed * (is_scaled ? reading.share() : 1));
     if (reading.enabled == 0) share = brief && rows != Rows::kByEvent ? "0" : "Event not counted";
     if (!brief) {
       text += line(label, std::to_string(place), WithCommas(reading.count), share);

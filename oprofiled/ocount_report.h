@@ -22,6 +22,7 @@ struct CountReport {
   bool is_command = false;
   Rows rows = Rows::kByEvent;
   bool brief = false;
+  double followed = 1;  // the part of the subject's time on a CPU for which it had its events
 
   // The table alone, for an interval. If any event took turns, the counts are scaled up to the
   // whole time and marked so.

@@ -4,15 +4,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "libop/base/text.h"
 #include "oprofiled/source/xen/poll_source.h"
 
 namespace op {
 namespace {
 
-// For 95% confidence: so many standard deviations, and so many occurrences where none was seen.
+// For 95% confidence: so many standard deviations, and so many polls where none was seen.
 constexpr double kDeviations = 1.96;
 constexpr double kUnseen = 3;
 
@@ -61,102 +59,34 @@ Figure WaitingEstimate::Result(std::uint64_t running) const {
   return {Rounded(by_difference), true, Rounded(ErrorOf(awake_))};
 }
 
-SampleCounts::Tally* SampleCounts::Find(std::uint32_t domain) {
-  if (domain == kHost) return &tallies_[Key()];
-  const auto uuid = uuids_.find(domain);
-  return uuid != uuids_.end() ? &tallies_[{domain, uuid->second}] : nullptr;
+XenMeter::XenMeter(std::unique_ptr<Hypervisor> xen, Config config,
+                   std::unique_ptr<XenCounterSource> source, const Notify& notify)
+    : xen_(std::move(xen)), config_(std::move(config)), tracker_(*xen_, config_.guests, notify) {
+  if (source) counters_.emplace(*xen_, std::move(source), config_.counters);
 }
-
-void SampleCounts::OnGuest(const Guest& guest) {
-  uuids_[guest.id] = guest.uuid;
-  Find(guest.id);
-}
-
-void SampleCounts::OnSample(const Sample& sample) {
-  Tally* const tally = Find(sample.domain);
-  if (tally == nullptr || (xen_is_apart_ && sample.mode == Mode::kHypervisor)) return;
-  tally->received += sample.weight;
-  const Event& event = events_.at(sample.event);
-  if (sample.mode == Mode::kUser ? event.user : event.kernel) {
-    tally->samples[sample.event] += sample.weight;
-  }
-}
-
-void SampleCounts::OnLoss(const Loss& loss) {
-  if (loss.is_unwanted) return;
-  if (Tally* const tally = Find(loss.domain)) tally->lost += loss.amount.samples;
-}
-
-void SampleCounts::OnIncident(std::string_view what, std::uint32_t domain) {
-  if (what != "guest-not-sampled") {
-    ++incidents_[std::string(what)];
-  } else if (Tally* const tally = Find(domain)) {
-    tally->is_refused = true;
-  }
-}
-
-std::vector<std::optional<Figure>> SampleCounts::Of(std::uint32_t id,
-                                                    const std::string& uuid) const {
-  std::vector<std::optional<Figure>> counts(events_.size());
-  const auto found = tallies_.find({id, uuid});
-  if (found == tallies_.end() || (found->second.is_refused && found->second.received == 0)) {
-    return counts;
-  }
-  const Tally& tally = found->second;
-  const double coverage = tally.lost == 0 ? 1
-                                          : static_cast<double>(tally.received) /
-                                                static_cast<double>(tally.received + tally.lost);
-  for (std::uint32_t event = 0; event < events_.size(); ++event) {
-    const std::uint64_t samples = tally.samples.contains(event) ? tally.samples.at(event) : 0;
-    const std::uint32_t period = events_[event].count;
-    // Domains share the counters, so which of them an overflow hits is a matter of chance.
-    const double error = std::max(kDeviations * std::sqrt(static_cast<double>(samples)), kUnseen);
-    counts[event] = Figure{samples * period, true, Rounded(error * period), coverage};
-  }
-  return counts;
-}
-
-void SampleCounts::Clear() {
-  std::erase_if(tallies_, [&](const auto& entry) {
-    const auto& [id, uuid] = entry.first;
-    return id != 0 && (!uuids_.contains(id) || uuids_.at(id) != uuid);
-  });
-  for (auto& [key, tally] : tallies_)
-    tally = {.is_refused = tally.is_refused && tally.received == 0};
-}
-
-XenMeter::XenMeter(std::unique_ptr<Hypervisor> xen, Config config, Sources sources,
-                   const Notify& notify)
-    : xen_(std::move(xen)),
-      config_(std::move(config)),
-      sources_(std::move(sources)),
-      counts_(config_.events, config_.vpmu_mhz.has_value()),
-      tracker_(*xen_, config_.guests, notify) {}
 
 void XenMeter::Start() {
-  for (const auto& source : sources_) source->Start(counts_);
-}
-
-void XenMeter::Drain() {
-  for (const auto& source : sources_) source->Drain(counts_, SampleSource::Drained::kRoutinely);
+  constexpr std::chrono::milliseconds kDrainInterval(10);
+  if (!counters_) return;
+  counters_->Start(config_.clock->Now());
+  while (!counters_->is_settled()) {
+    config_.clock->Sleep(kDrainInterval);
+    counters_->Step(config_.clock->Now());
+  }
 }
 
 std::chrono::nanoseconds XenMeter::Step() {
-  Drain();
-  if (Clock::now() >= next_poll_) Poll();
-  return next_poll_ - Clock::now();
+  if (counters_) counters_->Step(config_.clock->Now());
+  if (config_.clock->Now() >= next_poll_) Poll();
+  return next_poll_ - config_.clock->Now();
 }
 
 std::vector<int> XenMeter::WakeupDescriptors() const {
-  std::vector<int> descriptors;
-  for (const auto& source : sources_) {
-    std::ranges::copy(source->WakeupDescriptors(), std::back_inserter(descriptors));
-  }
-  return descriptors;
+  return counters_ ? counters_->WakeupDescriptors() : std::vector<int>();
 }
 
 void XenMeter::Poll() {
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = config_.clock->Now();
   const GuestTracker::Update update = tracker_.Poll(now);
   for (const std::uint32_t id : update.gone) {
     if (auto node = watched_.extract(id)) ended_.push_back(std::move(node.mapped()));
@@ -164,7 +94,7 @@ void XenMeter::Poll() {
   for (const Guest& guest : update.arrived) watched_[guest.id] = {.guest = guest};
   for (const Hypervisor::Domain& state : update.present) PollGuest(state, now - last_poll_);
   last_poll_ = now;
-  const Clock::time_point end = Clock::now();
+  const Clock::time_point end = config_.clock->Now();
   next_poll_ = end + PauseAfterRound(Rates(), end - now, std::uniform_real_distribution()(random_));
 }
 
@@ -188,17 +118,18 @@ void XenMeter::PollGuest(const Hypervisor::Domain& state, std::chrono::nanosecon
   watched.waiting.Add(span, awake, waiting);
 }
 
-DomainUsage XenMeter::TakeFrom(Watched& watched) const {
+DomainUsage XenMeter::TakeFrom(Watched& watched) {
   const Guest& guest = watched.guest;
   const std::uint64_t running = watched.taken ? Advance(*watched.taken, watched.latest) : 0;
   DomainUsage usage{guest.id, guest.name, guest.vcpus, running};
   usage.waiting = std::exchange(watched.waiting, {}).Result(running);
-  usage.counts = counts_.Of(guest.id, guest.uuid);
+  if (counters_) usage.counts = counters_->Of(guest.id, guest.uuid, running);
+  names_[guest.id] = guest.name;
   return usage;
 }
 
 DomainUsage XenMeter::TakeFromDom0() {
-  DomainUsage usage{.name = "Domain-0", .counts = counts_.Of(0, "")};
+  DomainUsage usage{.name = "Domain-0"};
   std::uint64_t running = 0;
   Hypervisor::Vcpu vcpu;
   for (std::uint32_t index = 0; xen_->ReadVcpu(0, index, vcpu) == 0; ++index) {
@@ -206,47 +137,27 @@ DomainUsage XenMeter::TakeFromDom0() {
     usage.vcpus += vcpu.online ? 1 : 0;
   }
   usage.running = Advance(dom0_running_, running);
+  if (counters_) usage.counts = counters_->Of(0, "", usage.running);
   if (const auto stolen = StolenNanoseconds(config_.proc)) {
     usage.waiting = Figure{Advance(dom0_waiting_, *stolen)};
   }
   return usage;
 }
 
-// Nothing counts what is missed meanwhile, but the cycles can be held against the running time.
-void XenMeter::AllowForStalls(DomainUsage& usage, double mhz) const {
-  const double expected = static_cast<double>(usage.running) * mhz / 1e3;
-  std::optional<double> coverage;
-  for (std::size_t index = 0; index < config_.events.size(); ++index) {
-    const Event& event = config_.events[index];
-    const std::optional<Figure>& count = usage.counts[index];
-    if (count && event.counts_cycles && event.kernel && event.user && expected > 0) {
-      coverage = std::min(static_cast<double>(count->value) / expected, 1.0);
-    }
-  }
-  for (std::optional<Figure>& count : usage.counts) {
-    if (count) count->coverage = coverage;
-  }
-}
-
 std::vector<DomainUsage> XenMeter::Take() {
-  Drain();
+  if (counters_) counters_->Close(config_.clock->Now());
   Poll();
   std::vector<DomainUsage> usages;
   if (config_.with_dom0) usages.push_back(TakeFromDom0());
   for (Watched& watched : std::exchange(ended_, {})) usages.push_back(TakeFrom(watched));
   for (auto& [id, watched] : watched_) usages.push_back(TakeFrom(watched));
-  counts_.Clear();
-  for (DomainUsage& usage : usages) {
-    if (config_.vpmu_mhz) AllowForStalls(usage, *config_.vpmu_mhz);
-  }
+  if (counters_) counters_->Clear();
   return usages;
 }
 
 std::vector<std::string> XenMeter::Warnings() const {
   std::vector<std::string> lines;
-  for (const auto& [what, times] : counts_.incidents()) {
-    lines.push_back(fmt::format("The counts may be too low: {} (x{}).", what, times));
-  }
+  if (counters_) lines = counters_->Notices(names_);
   if (std::ranges::any_of(watched_,
                           [](const auto& one) { return one.second.guest.type == "hvm"; })) {
     lines.emplace_back("An HVM guest's waiting time includes its waits for emulated devices.");

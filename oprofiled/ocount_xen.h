@@ -4,10 +4,10 @@
 #include <map>
 #include <memory>
 #include <random>
-#include <set>
+#include <thread>
 
+#include "oprofiled/ocount_counters.h"
 #include "oprofiled/ocount_domains.h"
-#include "oprofiled/recording.h"
 #include "oprofiled/source/xen/guest_tracker.h"
 
 namespace op {
@@ -35,57 +35,30 @@ class WaitingEstimate {
   Moments spans_, awake_, waiting_;
 };
 
-// Turns samples into counts: each stands for its event's period.
-class SampleCounts final : public SampleSink {
+// The clock that a meter goes by. A simulation has its own.
+class MeterClock {
  public:
-  // If `xen_is_apart`, the source cannot say for which domain Xen was working.
-  SampleCounts(std::vector<Event> events, bool xen_is_apart)
-      : events_(std::move(events)), xen_is_apart_(xen_is_apart) {}
+  virtual ~MeterClock() = default;
 
-  // Since the last Clear. dom0 has id 0 and no UUID.
-  std::vector<std::optional<Figure>> Of(std::uint32_t id, const std::string& uuid) const;
-  void Clear();
-  const std::map<std::string, std::uint64_t>& incidents() const { return incidents_; }
-
-  void OnSample(const Sample& sample) override;
-  void OnLoss(const Loss& loss) override;
-  void OnIncident(std::string_view what, std::uint32_t domain) override;
-  void OnGuest(const Guest& guest) override;
-  void OnGuestGone(std::uint32_t domain) override { uuids_.erase(domain); }
-
- private:
-  using Key = std::pair<std::uint32_t, std::string>;
-  struct Tally {
-    std::map<std::uint32_t, std::uint64_t> samples;  // by event
-    std::uint64_t received = 0;
-    std::uint64_t lost = 0;
-    bool is_refused = false;
-  };
-
-  Tally* Find(std::uint32_t domain);
-
-  std::vector<Event> events_;
-  bool xen_is_apart_;
-  std::map<std::uint32_t, std::string> uuids_;  // of the guests that are sampled now
-  std::map<Key, Tally> tallies_ = {{Key(), Tally()}};
-  std::map<std::string, std::uint64_t> incidents_;
+  virtual std::chrono::steady_clock::time_point Now() { return std::chrono::steady_clock::now(); }
+  virtual void Sleep(std::chrono::nanoseconds length) { std::this_thread::sleep_for(length); }
 };
 
 // Measures Xen's domains: running time by Xen's account, waiting time by polling, and events by
-// the samples of `sources`, which may be none.
+// `source`, which may be null.
 class XenMeter final : public DomainMeter {
  public:
   struct Config {
     GuestList guests;
     bool with_dom0 = false;
-    std::vector<Event> events;
-    // Under vpmu, the clock rate. Its counters stand still for a time after each sample.
-    std::optional<double> vpmu_mhz;
+    DomainCounters::Config counters;
+    std::shared_ptr<MeterClock> clock = std::make_shared<MeterClock>();
     fs::path proc = "/proc";
   };
 
   // Throws Error if a listed guest does not exist.
-  XenMeter(std::unique_ptr<Hypervisor> xen, Config config, Sources sources, const Notify& notify);
+  XenMeter(std::unique_ptr<Hypervisor> xen, Config config, std::unique_ptr<XenCounterSource> source,
+           const Notify& notify);
 
   void Start() override;
   std::chrono::nanoseconds Step() override;
@@ -103,20 +76,18 @@ class XenMeter final : public DomainMeter {
     WaitingEstimate waiting;
   };
 
-  void Drain();
   void Poll();
   void PollGuest(const Hypervisor::Domain& state, std::chrono::nanoseconds span);
-  void AllowForStalls(DomainUsage& usage, double mhz) const;
-  DomainUsage TakeFrom(Watched& watched) const;
+  DomainUsage TakeFrom(Watched& watched);
   DomainUsage TakeFromDom0();
 
   std::unique_ptr<Hypervisor> xen_;
   Config config_;
-  Sources sources_;
-  SampleCounts counts_;
+  std::optional<DomainCounters> counters_;
   GuestTracker tracker_;
   std::map<std::uint32_t, Watched> watched_;
   std::vector<Watched> ended_;
+  std::map<std::uint32_t, std::string> names_;  // of all guests that were reported on
   std::uint64_t dom0_running_ = 0;
   std::uint64_t dom0_waiting_ = 0;
   Clock::time_point last_poll_, next_poll_;

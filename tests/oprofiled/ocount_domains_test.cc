@@ -21,12 +21,14 @@ using ::testing::HasSubstr;
 void Ignore(const std::string& /*line*/) {}
 
 // Hands over what it was given to replay.
-class ReplaySource final : public SampleSource {
+class ReplaySource final : public XenCounterSource {
  public:
   std::string_view name() const override { return "replay"; }
   void Start(SampleSink& sink) override { sink_ = &sink; }
   void Stop() override {}
   void Drain(SampleSink& /*sink*/, Drained /*how*/) override {}
+  void Pause(SampleSink& /*sink*/) override {}
+  void Resume(const Pace& /*pace*/, SampleSink& /*sink*/) override {}
 
   SampleSink& sink() const { return *sink_; }
   void Add(std::uint32_t domain, const std::vector<int>& samples, Mode mode = Mode::kUser) const {
@@ -43,50 +45,50 @@ class ReplaySource final : public SampleSource {
 
 class XenCounts : public ::testing::Test {
  protected:
-  void Open(const std::vector<std::string>& specs, std::optional<double> vpmu_mhz = {}) {
-    auto xen = std::make_unique<FakeXen>();
-    xen_ = xen.get();
-    xen_->guests = {{1, {.name = "web"}}, {2, {.name = "=db"}}};
-    Sources sources;
-    sources.push_back(std::make_unique<ReplaySource>());
-    source_ = static_cast<ReplaySource*>(sources.back().get());
+  // With periods that stay as they are given, on a host with two CPUs.
+  void Open(const std::vector<std::string>& specs, XenCounters route = XenCounters::kXenoprof) {
     events_ = catalog_.Resolve(specs, 0, Ignore);
-    meter_.emplace(std::move(xen),
-                   XenMeter::Config{ParseGuestList("all", ""), false, events_, vpmu_mhz},
-                   std::move(sources), Ignore);
-    meter_->Start();
-    meter_->Take();
-    for (const std::uint32_t id : {1U, 2U}) {
-      source_->sink().OnGuest({.id = id, .uuid = "00000000-0000-0000-0000-000000000000"});
-    }
+    auto source = std::make_unique<ReplaySource>();
+    source_ = source.get();
+    xen_.guests = {{1, {.name = "web"}}, {2, {.name = "=db"}}};
+    counters_.emplace(xen_, std::move(source),
+                      DomainCounters::Config{events_, route, true, 2, 2000});
+    counters_->Start(now_);
+    for (const std::uint32_t id : {1U, 2U}) source_->sink().OnGuest({.id = id, .uuid = "first"});
   }
-  // With no waiting times, which depend on the clock.
+  // For two seconds, of which each guest ran for one.
+  std::vector<DomainUsage> Take() {
+    counters_->Close(now_ += 2s);
+    std::vector<DomainUsage> domains;
+    for (const auto& [id, guest] : xen_.guests) {
+      domains.push_back(
+          {id, guest.name, 1, std::nano::den, {}, counters_->Of(id, "first", std::nano::den)});
+    }
+    counters_->Clear();
+    return domains;
+  }
+  Figure FirstCount() { return Take().at(0).counts.at(0).value_or(Figure()); }
   std::string Table(TableFormat format) {
-    std::vector<DomainUsage> domains = meter_->Take();
-    for (DomainUsage& domain : domains) domain.waiting.reset();
     std::vector<std::string> labels(events_.size());
     std::ranges::transform(events_, labels.begin(), &Event::name);
     return DomainReport(format, labels, events_, catalog_)
-        .Table(domains, std::chrono::system_clock::time_point(1000s), 2s);
+        .Table(Take(), std::chrono::system_clock::time_point(1000s), 2s);
   }
 
   const EventCatalog catalog_ = EventCatalog::ForCpuType("i386/skylake");
   const std::vector<std::string> four_rates_ = {"cycles:2000000", "instructions:500000",
                                                 "l3-hits:10000", "l3-misses:3000"};
   std::vector<Event> events_;
-  FakeXen* xen_ = nullptr;
+  FakeXen xen_;
   ReplaySource* source_ = nullptr;
-  std::optional<XenMeter> meter_;
+  DomainCounters::Clock::time_point now_;
+  std::optional<DomainCounters> counters_;
 };
 
-TEST_F(XenCounts, AreSamplesTimesEachEventsOwnPeriod) {
+TEST_F(XenCounts, AreSamplesTimesEachEventsOwnPeriodAndHalfOneThatIsLeft) {
   Open(four_rates_);
-  xen_->Run(1, 0, 1500ms);
-  xen_->guests.at(1).vcpus.push_back({.online = false});
   source_->Add(1, {300, 1600, 900, 100});
   source_->Add(1, {100, 900, 0, 0}, Mode::kHypervisor);
-  source_->Add(2, {100, 100, 0, 400});
-  source_->sink().OnLoss({"buffer-overflow", {200, 200}, 2});
   source_->Add(kUnlistedGuest, {7, 7, 7, 7});
 
   const std::string csv = Table(TableFormat::kCsv);
@@ -96,71 +98,101 @@ TEST_F(XenCounts, AreSamplesTimesEachEventsOwnPeriod) {
       ElementsAre(::testing::StartsWith("time,seconds,domain,name,vcpus,running,waiting,"
                                         "waiting_estimated,waiting_error,ipc,l3_miss_ratio,cycles,"
                                         "cycles_estimated,cycles_error,cycles_coverage,instr"),
-                  "1000.000,2.000,1,web,1,1.500,,,,1.5625,0.0323,"
-                  "800000000,true,78400000,1.0000,1250000000,true,49000000,1.0000,"
-                  "9000000,true,588000,1.0000,300000,true,58800,1.0000",
-                  "1000.000,2.000,2,'=db,1,0.000,,,,0.2500,1.0000,"
-                  "200000000,true,39200000,0.7500,50000000,true,9800000,0.7500,"
-                  "0,true,30000,0.7500,1200000,true,117600,0.7500"));
+                  ::testing::MatchesRegex("1000.000,2.000,1,web,1,1.000,,,,1.5609,0.0324,"
+                                          "801000000,true,787[0-9]{5},1.0000,1250250000,true,.*,"
+                                          "9005000,true,.*,301500,true,.*"),
+                  ::testing::StartsWith("1000.000,2.000,2,'=db,1,1.000,,,,,,0,true,")));
 }
 
 TEST_F(XenCounts, AreMarkedAsEstimatesInTextAndStartAfreshEachInterval) {
   Open(four_rates_);
   source_->Add(1, {9, 9, 9, 9});
-  meter_->Take();
+  Take();
   source_->Add(1, {400, 2500, 900, 100});
   const std::string text = Table(TableFormat::kText);
-  for (const char* const part : {"~800,000,000 +-9.8%", "~1.56", "~3.2%", "100.0%", "~0 +30,000"}) {
+  for (const char* const part : {"~800,000,000 +-9.8%", "~1.56", "~3.2%", "100.0%", "~0 +36,056"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
+}
+
+TEST_F(XenCounts, MakeUpForLostSamplesAndGapsWithinTheirError) {
+  Open({"cycles:1000000"});
+  source_->Add(1, {1});
+  Take();
+  source_->Add(1, {600});
+  source_->sink().OnLoss({"buffer-overflow", {200, 200}, 1});
+  const Figure with_losses = FirstCount();
+  EXPECT_EQ(std::tie(with_losses.value, with_losses.coverage), std::tuple(800'000'000U, 0.75));
+  EXPECT_GT(with_losses.error, 200'000'000U);
+
+  source_->Add(1, {600});
+  source_->sink().OnGap(500ms);
+  const Figure with_gap = FirstCount();
+  EXPECT_EQ(with_gap.value, 800'000'000U);
+  EXPECT_GT(with_gap.error, 200'000'000U);
 }
 
 TEST_F(XenCounts, MakeRatiosOnlyOfEventsThatCountTheSameModes) {
   Open({"cycles:2000000:0:0:1", "INST_RETIRED:500000", "mem_load_retired:10000:l3_hit",
         "l3-misses:10000"});
-  source_->Add(1, {10, 10, 30, 10});
+  source_->Add(1, {10, 10, 31, 10});
   source_->Add(1, {10}, Mode::kKernel);
   EXPECT_THAT(Table(TableFormat::kJson),
-              HasSubstr(R"("ipc":null,"l3_miss_ratio":0.2500,"cycles":20000000,)"));
+              HasSubstr(R"("ipc":null,"l3_miss_ratio":0.2500,"cycles":21000000,)"));
 }
 
 TEST_F(XenCounts, AreNotMeasuredForAGuestThatTheSourceCannotSee) {
   Open({"cycles"});
   source_->sink().OnIncident("guest-not-sampled", 2);
-  meter_->Take();
-  const std::vector<DomainUsage> domains = meter_->Take();
+  Take();
+  const std::vector<DomainUsage> domains = Take();
   EXPECT_TRUE(domains.at(0).counts.at(0).has_value());
   EXPECT_FALSE(domains.at(1).counts.at(0).has_value());
 }
 
-TEST_F(XenCounts, UnderVpmuLeaveXenOutAndCoverWhatTheirCyclesShow) {
-  Open({"instructions:1000000", "cycles:1000000"}, 2000);
-  xen_->Run(1, 0, 1s);
-  source_->Add(1, {10, 1500});
-  source_->Add(1, {10, 100}, Mode::kHypervisor);
-  EXPECT_EQ(meter_->Take().at(0).counts.at(0).value_or(Figure()).coverage, 0.75);
+TEST_F(XenCounts, UnderVpmuLeaveXenOutAndCoverWhatTheirCyclesShowAtTheRealClockRate) {
+  Open({"instructions:1000000", "cycles:1000000"}, XenCounters::kVpmu);
+  for (const auto& [real_mhz, coverage] : {std::pair(0.0, 0.75), std::pair(3000.0, 0.5)}) {
+    xen_.real_mhz = real_mhz;
+    source_->Add(1, {900, 1500});
+    source_->Add(1, {10, 100}, Mode::kHypervisor);
+    const Figure instructions = FirstCount();
+    EXPECT_EQ(instructions.coverage, coverage);
+    EXPECT_GT(instructions.value + instructions.error.value_or(0), 900e6 / coverage);
+  }
 
-  Open({"instructions:1000000"}, 2000);
-  xen_->Run(1, 0, 1s);
+  Open({"instructions:1000000"}, XenCounters::kVpmu);
   EXPECT_THAT(Table(TableFormat::kText), HasSubstr("unknown"));
 }
 
 TEST_F(XenCounts, KeepAGuestThatEndedApartFromTheNextWithItsId) {
   Open({"cycles:100000"});
-  xen_->Run(1, 0, 2s);
   source_->Add(1, {5});
-  std::this_thread::sleep_for(meter_->Step());
-  meter_->Step();
-  xen_->guests[1] = {.name = "next", .uuid = std::byte{1}};
   source_->sink().OnGuestGone(1);
-  source_->sink().OnGuest({.id = 1, .uuid = "01000000-0000-0000-0000-000000000000"});
+  source_->sink().OnGuest({.id = 1, .uuid = "next"});
   source_->Add(1, {2});
+  counters_->Close(now_ + 1s);
+  EXPECT_EQ(counters_->Of(1, "first", 0).at(0).value_or(Figure()).value, 550000U);
+  EXPECT_EQ(counters_->Of(1, "next", 0).at(0).value_or(Figure()).value, 250000U);
+}
 
-  const std::string csv = Table(TableFormat::kCsv);
+TEST(XenMeter, KeepsTheRowOfAGuestThatEndedForThatInterval) {
+  auto owned = std::make_unique<FakeXen>();
+  FakeXen& xen = *owned;
+  xen.guests = {{1, {.name = "web"}}};
+  XenMeter meter(std::move(owned), {ParseGuestList("all", "")}, nullptr, Ignore);
+  meter.Take();
+  xen.Run(1, 0, 2s);
+  std::this_thread::sleep_for(meter.Step());
+  meter.Step();
+  xen.guests[1] = {.name = "next", .uuid = std::byte{1}};
 
-  EXPECT_THAT(csv, HasSubstr(",1,web,1,2.000,,,,,,500000,"));
-  EXPECT_THAT(csv, HasSubstr(",1,next,1,0.000,,,,,,200000,"));
-  EXPECT_EQ(meter_->Take().size(), 2U);
+  const std::vector<DomainUsage> domains = meter.Take();
+
+  ASSERT_EQ(domains.size(), 2U);
+  EXPECT_EQ(std::tie(domains[0].name, domains[0].running), std::tuple("web", 2'000'000'000U));
+  EXPECT_EQ(std::tie(domains[1].name, domains[1].running), std::tuple("next", 0U));
+  EXPECT_EQ(meter.Take().size(), 1U);
 }
 
 // A thousand polls in ten seconds, which find `states` in turn.
