@@ -11,6 +11,7 @@ libop_libop_a_SOURCES = \
 	libop/base/program.cc libop/base/program.h \
 	libop/base/progress.cc libop/base/progress.h \
 	libop/base/spawn.cc libop/base/spawn.h \
+	libop/base/system_calls.cc libop/base/system_calls.h \
 	libop/base/text.cc libop/base/text.h \
 	libop/base/unique_fd.h \
 	libop/base/utf8.cc libop/base/utf8.h \
@@ -27,6 +28,7 @@ libop_libop_a_SOURCES = \
 	libop/format/sample_path.cc libop/format/sample_path.h \
 	libop/format/sample_table.cc libop/format/sample_table.h \
 	libop/platform/machine.cc libop/platform/machine.h \
+	libop/platform/pacing.cc libop/platform/pacing.h \
 	libop/platform/source_choice.cc libop/platform/source_choice.h \
 	libop/platform/xen_counters.cc libop/platform/xen_counters.h \
 	libop/session/access.cc libop/session/access.h \

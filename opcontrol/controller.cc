@@ -8,7 +8,6 @@
 
 #include "libop/base/text.h"
 #include "libop/platform/source_choice.h"
-#include "libop/platform/xen_counters.h"
 #include "libop/session/housekeeping.h"
 #include "libop/session/oprofilefs.h"
 #include "opcontrol/daemon_process.h"
@@ -177,11 +176,9 @@ std::vector<Event> Controller::CheckEvents(Settings& settings, const Command& co
   const Notify quiet = [](const std::string&) {};  // the daemon will say it
   std::vector<Event> events = catalog_.Resolve(settings.events, settings.callgraph_depth,
                                                command.starts_daemon() ? quiet : notify_);
-  if (ExpectsVpmu(machine_, settings.source)) {
-    PaceForVpmu(events, ParseEventSpecs(settings.events), machine_);
-  }
   settings.events.clear();
-  if (events == std::vector<Event>{Event{}} && catalog_.DefaultEventSpec().empty()) return {};
+  const bool is_timer_alone = events.size() == 1 && events.front() == Event{};
+  if (is_timer_alone && catalog_.DefaultEventSpec().empty()) return {};
   for (const Event& event : events) settings.events.push_back(CanonicalSpec(event));
   return events;
 }
@@ -196,13 +193,9 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
       (settings.source == SourceChoice::kAuto && settings.xen_image != Settings::kNone);
   const bool copies_stacks = settings.callgraph_depth != 0 && !machine_.is_dom0 &&
                              settings.unwinding != Unwinding::kFramePointers;
-  std::string default_event =
+  const std::string default_event =
       events.empty() && wants_counters ? catalog_.DefaultEventSpec(copies_stacks) : "";
   if (!default_event.empty()) events = catalog_.Resolve({default_event}, 0, notify_);
-  if (!default_event.empty() && ExpectsVpmu(machine_, settings.source)) {
-    PaceForVpmu(events, {EventSpec{}}, machine_);
-    default_event = CanonicalSpec(events.front());
-  }
 
   const std::vector<std::string> arguments = DaemonArguments(settings, events, command);
   if (command.verbose) {
@@ -215,10 +208,22 @@ void Controller::StartDaemon(const Settings& settings, std::vector<Event> events
     notify_(fmt::format("Using the timer at {} Hz: {}.", settings.rates.timer_hz,
                         WhyNoCounters(machine_)));
   }
-  if (!default_event.empty()) Say("Using default event: " + default_event);
+  if (!default_event.empty()) Say("Using default event: " + AsRecorded(default_event));
   Say("Using 2.6+ OProfile kernel interface.");
   Say("Using log file " + SessionDirPaths{settings.session_dir}.log().string());
   Say("Daemon started.");
+}
+
+// The daemon may have raised its count.
+std::string Controller::AsRecorded(const std::string& spec) const {
+  Event event = catalog_.Resolve({spec}, 0, [](const std::string&) {}).front();
+  const auto setting = [&](const char* name) {
+    const fs::path file = paths_.oprofilefs() / std::to_string(event.counter) / name;
+    return ParseNumber<std::uint32_t>(Trim(TryReadFile(file).value_or(""))).value_or(0);
+  };
+  if (setting("enabled") == 0 || setting("count") <= event.count) return spec;
+  event.count = setting("count");
+  return CanonicalSpec(event);
 }
 
 bool Controller::HasJoinedXenoprof() const {

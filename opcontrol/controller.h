@@ -25,6 +25,7 @@ class Controller {
   void SetUp(const Command& command);
   std::vector<Event> CheckEvents(Settings& settings, const Command& command) const;
   void StartDaemon(const Settings& settings, std::vector<Event> events, const Command& command);
+  std::string AsRecorded(const std::string& spec) const;
   bool HasJoinedXenoprof() const;
   void Dump();
   void Stop();

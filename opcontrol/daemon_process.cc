@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <cerrno>
@@ -13,6 +12,7 @@
 
 #include "libop/base/installation.h"
 #include "libop/base/spawn.h"
+#include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
 
@@ -103,7 +103,7 @@ void RunDaemon(const std::vector<std::string>& arguments, const Notify& notify) 
 
 std::optional<Reply> EndDaemon(DaemonConnection& daemon, const Notify& notify) {
   // Where the kernel has them, a pidfd keeps meaning this process after its number has been reused.
-  const UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, daemon.pid(), 0)));
+  const UniqueFd process = OpenProcessHandle(daemon.pid());
   std::optional<Reply> reply;
   try {
     reply = daemon.Ask({Request::Verb::kShutdown}, kShutdownPatience);

@@ -17,11 +17,14 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/recorder.cc oprofiled/recorder.h \
 	oprofiled/recording.cc oprofiled/recording.h \
 	oprofiled/source/guest_title.h \
+	oprofiled/source/perf/build_id_probe.cc oprofiled/source/perf/build_id_probe.h \
 	oprofiled/source/perf/cgroup.cc oprofiled/source/perf/cgroup.h \
 	oprofiled/source/perf/channel.cc oprofiled/source/perf/channel.h \
 	oprofiled/source/perf/counters.cc oprofiled/source/perf/counters.h \
 	oprofiled/source/perf/cpus.cc oprofiled/source/perf/cpus.h \
+	oprofiled/source/perf/escapes.cc oprofiled/source/perf/escapes.h \
 	oprofiled/source/perf/health.cc oprofiled/source/perf/health.h \
+	oprofiled/source/perf/newer_abi.h \
 	oprofiled/source/perf/perf_config.h \
 	oprofiled/source/perf/perf_event.cc oprofiled/source/perf/perf_event.h \
 	oprofiled/source/perf/perf_filter.h \
@@ -30,6 +33,8 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/source/perf/relay.h \
 	oprofiled/source/perf/ring.cc oprofiled/source/perf/ring.h \
 	oprofiled/source/perf/ring_merge.cc oprofiled/source/perf/ring_merge.h \
+	oprofiled/source/perf/running_time.cc oprofiled/source/perf/running_time.h \
+	oprofiled/source/perf/sampling_clock.cc oprofiled/source/perf/sampling_clock.h \
 	oprofiled/source/proc_maps.cc oprofiled/source/proc_maps.h \
 	oprofiled/source/sample.h \
 	oprofiled/source/sample_source.h \
@@ -52,7 +57,8 @@ oprofiled_librecorder_a_SOURCES = \
 	oprofiled/store/session_store.cc oprofiled/store/session_store.h \
 	oprofiled/store/session_writer.cc oprofiled/store/session_writer.h \
 	oprofiled/store/snapshot_trim.cc oprofiled/store/snapshot_trim.h \
-	oprofiled/xen_sources.cc oprofiled/xen_sources.h
+	oprofiled/xen_sources.cc oprofiled/xen_sources.h \
+	oprofiled/xen_survey.cc oprofiled/xen_survey.h
 include oprofiled/source/kvm/local.mk
 include oprofiled/source/xen/local.mk
 LIBRECORDER = oprofiled/librecorder.a $(LIBOP)

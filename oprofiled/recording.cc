@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/recording.h"
 
+#include <algorithm>
 #include <ctime>
+
+#include <fmt/core.h>
 
 #include "libop/events/describe.h"
 #include "oprofiled/source/kvm/kvm_source.h"
@@ -17,6 +20,26 @@ Manifest::EventName NameOf(const Event& event) {
   return {event.name, event.count, event.unit_mask};
 }
 
+// dom0's timer also fires for time that Xen has given to others.
+void FollowXensAccount(PerfConfig& perf, const Notify& notify) {
+  const auto timer = std::ranges::find(perf.events, Event::Kind::kTimer,
+                                       [](const auto& entry) { return entry.event.kind; });
+  if (timer == perf.events.end() || !perf.target.threads.empty() || perf.target.cgroup) return;
+  try {
+    const std::shared_ptr<Hypervisor> xen = LoadHypervisor();
+    std::uint64_t time = 0;
+    if (const int cause = xen->ReadOwnTime(time)) throw SystemError(cause, "cannot ask Xen for it");
+    perf.running_time = [xen, time]() mutable {
+      xen->ReadOwnTime(time);
+      return time;
+    };
+    timer->event.kernel = timer->event.user = true;  // samples are filtered by mode later
+  } catch (const Error& error) {
+    notify(fmt::format("dom0's samples may include time in which it waited for a CPU: {}.",
+                       error.Describe()));
+  }
+}
+
 }  // namespace
 
 Sources OpenSources(const Recording& recording, const Notify& notify) {
@@ -29,6 +52,8 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
     throw Error("Xen's counters know no cgroups", "use --event=TIMER, or leave out --cgroup");
   }
   perf.target.cgroup = OpenCgroup(recording.cgroup);
+  if (!plan.counts_in_guests) perf.target.guests = PerfTarget::Guests::kExcluded;
+  perf.timer_stride = plan.timer_stride;
   perf.copies_stacks = plan.unwinding != Unwinding::kFramePointers;
   std::optional<PollConfig> poll;
   for (std::uint32_t index = 0; index < plan.events.size(); ++index) {
@@ -39,6 +64,7 @@ Sources OpenSources(const Recording& recording, const Notify& notify) {
     }
   }
 
+  if (plan.timer_follows_xen) FollowXensAccount(perf, notify);
   if (poll) poll->callgraph_depth = recording.callgraph_depth;
 
   Sources sources = OpenXenSources(recording, perf, notify);
@@ -63,6 +89,7 @@ RecordingInfo DescribeRecording(const Recording& recording, const Machine& machi
                    .cpu_type = cpu_type,
                    .cpu_model = machine.cpu_model}};
   Manifest::Run run{std::time(nullptr), machine.boot_id, machine.kernel_release};
+  run.xen_cpus = recording.plan.xen_cpus;
   for (const auto& source : sources) run.sources.emplace_back(source->name());
 
   for (const SourcePlan::Entry& entry : recording.plan.events) {

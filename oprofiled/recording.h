@@ -35,6 +35,7 @@ struct Recording {
   std::string xen_image;
   GuestList active_guests;                       // in dom0
   std::optional<active::Invitation> invitation;  // in one of those
+  bool needs_symbols = true;                     // or else guests' kernels are not read
 };
 
 using Sources = std::vector<std::unique_ptr<SampleSource>>;

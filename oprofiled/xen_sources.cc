@@ -76,15 +76,15 @@ std::unique_ptr<OwnRings> OpenOwnRings(const Recording& recording, std::shared_p
   return OwnRings::ThroughModule(std::move(config), taken, notify);
 }
 
-std::unique_ptr<SampleSource> OpenXenoprof(const Recording& recording, PerfConfig& perf,
-                                           std::unique_ptr<ActiveDomains> active,
-                                           const Notify& notify) {
-  if (recording.invitation) return OpenOwnRings(recording, nullptr, perf, notify);
+std::unique_ptr<XenCounterSource> OpenXenoprof(const Recording& recording, PerfConfig& perf,
+                                               std::unique_ptr<ActiveDomains> active,
+                                               const Notify& notify) {
   const std::shared_ptr<Hypervisor> xen = LoadHypervisor();
   return std::make_unique<XenoprofSource>(
       xen, OpenOwnRings(recording, xen, perf, notify), std::move(active),
       XenoprofConfig{XenEventsOf(recording.plan), recording.callgraph_depth, recording.guests,
-                     recording.plan.hvm_addresses_are_stale, SystemPaths::XenClaims()},
+                     recording.plan.hvm_addresses_are_stale, SystemPaths::XenClaims(),
+                     recording.needs_symbols},
       notify);
 }
 
@@ -101,25 +101,29 @@ std::optional<std::uint64_t> FindHvmExit(const Recording& recording, const Notif
   return std::nullopt;
 }
 
-std::unique_ptr<SampleSource> OpenVpmu(const Recording& recording, PerfConfig& perf,
-                                       const Notify& notify) {
+std::unique_ptr<XenCounterSource> OpenVpmu(const Recording& recording, PerfConfig& perf,
+                                           const Notify& notify) {
   const CpuIdentity cpu = ReadCpuIdentity();
   VpmuConfig config{.perf = perf,
                     .guests = recording.guests,
                     .hvm_addresses_are_stale = HasStaleHvmAddresses(CpuTypeOf(cpu)),
                     .cpu_mhz = cpu.mhz,
                     .claim_folder = SystemPaths::XenClaims(),
-                    .mode_file = kPmuModeFile};
+                    .mode_file = kPmuModeFile,
+                    .reads_kernels = recording.needs_symbols};
   perf.events.clear();
   for (const auto& [index, event] : XenEventsOf(recording.plan)) {
     config.perf.events.push_back({index, event});
   }
-  if (config.hvm_addresses_are_stale) config.hvm_exit_address = FindHvmExit(recording, notify);
-  const auto open_perf = [&](PerfConfig opened) {
+  const bool samples = recording.plan.can_sample;
+  if (samples && config.hvm_addresses_are_stale)
+    config.hvm_exit_address = FindHvmExit(recording, notify);
+  const auto open_perf = [notify](PerfConfig opened) {
     return std::make_unique<PerfSource>(std::move(opened), notify);
   };
   return std::make_unique<VpmuSource>(
-      VpmuSource::Parts{LoadHypervisor(), LoadPmuTagger(), open_perf}, std::move(config), notify);
+      VpmuSource::Parts{LoadHypervisor(), samples ? LoadPmuTagger() : nullptr, open_perf},
+      std::move(config), notify);
 }
 
 }  // namespace
@@ -128,7 +132,11 @@ Sources OpenXenSources(const Recording& recording, PerfConfig& perf, const Notif
   Sources sources;
   std::unique_ptr<ActiveDomains> active = InviteActiveGuests(recording, notify);
   if (recording.plan.xen_counters == XenCounters::kXenoprof) {
-    sources.push_back(OpenXenoprof(recording, perf, std::move(active), notify));
+    if (recording.invitation) {
+      sources.push_back(OpenOwnRings(recording, nullptr, perf, notify));
+    } else {
+      sources.push_back(OpenXenoprof(recording, perf, std::move(active), notify));
+    }
     return sources;
   }
   // First, so that nothing starts if a guest has not joined.
@@ -137,6 +145,14 @@ Sources OpenXenSources(const Recording& recording, PerfConfig& perf, const Notif
     sources.push_back(OpenVpmu(recording, perf, notify));
   }
   return sources;
+}
+
+std::unique_ptr<XenCounterSource> OpenXenCounters(const SourcePlan& plan, const GuestList& guests,
+                                                  const Notify& notify) {
+  const Recording recording{.plan = plan, .guests = guests, .needs_symbols = false};
+  PerfConfig perf;
+  return plan.xen_counters == XenCounters::kVpmu ? OpenVpmu(recording, perf, notify)
+                                                 : OpenXenoprof(recording, perf, nullptr, notify);
 }
 
 void ReleaseXenAfterCrash() {

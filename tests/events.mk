@@ -7,6 +7,7 @@ bin_events_test_SOURCES = \
 	tests/libop/events/catalog_test.cc \
 	tests/libop/events/reference_test.cc \
 	tests/oprofiled/ocount_report_test.cc \
+	tests/oprofiled/source/perf/clock_test.cc \
 	tests/oprofiled/source/perf/libpfm_test.cc \
 	tests/oprofiled/source/perf/perf_event_test.cc \
 	tests/oprofiled/source/perf/ring_test.cc

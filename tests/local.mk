@@ -13,7 +13,9 @@ bin_libop_test_SOURCES = \
 	tests/libop/elf/kernel_image_test.cc \
 	tests/libop/format/sample_file_test.cc \
 	tests/libop/format/sample_path_test.cc \
+	tests/libop/platform/pacing_test.cc \
 	tests/libop/platform/source_choice_test.cc \
+	tests/libop/platform/xen_counters_test.cc \
 	tests/libop/session/journals_test.cc \
 	tests/libop/session/settings_test.cc \
 	tests/libop/session/side_files_test.cc

@@ -2,6 +2,7 @@
 #include "libop/events/catalog.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include <boost/filesystem/operations.hpp>
@@ -109,6 +110,20 @@ std::uint32_t DefaultCount(const Selection& selection) {
   const std::uint32_t advised =
       selection.mask.period != 0 ? selection.mask.period : selection.event.period;
   return std::max(advised != 0 ? advised : kDefaultCount, selection.event.minimum);
+}
+
+// Vendors advise a count of millions for such events. The older tables have only their names.
+bool IsFrequent(const Selection& selection) {
+  constexpr std::uint32_t kCountOfFrequent = 1000000;
+  const std::string name = FoldEventName(selection.event.name);
+  return DefaultCount(selection) >= kCountOfFrequent ||
+         std::ranges::any_of(
+             std::array{"clk", "cycles", "stall", "uops_retired", "inst_retired", "instructions"},
+             [&](const char* part) {
+               return name.find(part) != std::string::npos &&
+                      name.find("mem_") == std::string::npos &&
+                      name.find("br") == std::string::npos;
+             });
 }
 
 // Says where the event may not be what the user had in mind.
@@ -318,6 +333,10 @@ Event EventCatalog::ResolveOne(const EventSpec& spec, const Rules& rules,
   event.perf = Encode(selection);
   event.allowed_counters = selection.mask.counters != 0 ? selection.mask.counters : entry.counters;
   event.listed = WhereListed(selection);
+  event.is_frequent =
+      event.kind == Event::Kind::kHardware && (event.counts_cycles || IsFrequent(selection));
+  event.has_usual_count = event.count == DefaultCount(selection) ||
+                          (event.counts_cycles && event.count == kDefaultCount);
   CheckCount(event, entry.minimum, rules.callgraph_depth, notify);
   NoteSurprises(spec, named, notify);
   return event;

@@ -35,6 +35,8 @@ struct Event {
   PerfEncoding perf;                   // unused for the timer
   std::uint32_t allowed_counters = 0;  // a bit for each that can count it; 0 for all
   Listed listed = Listed::kNowhere;
+  bool is_frequent = false;      // it can come about as often as cycles do
+  bool has_usual_count = false;  // the one that it gets if the user names none
 
   bool operator==(const Event&) const = default;
 };

@@ -4,6 +4,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 
 #include "libop/base/files.h"
@@ -41,6 +44,11 @@ bool ProbePmu() {
 
 }  // namespace
 
+bool Machine::xen_is_at_least(int minor) const {
+  const std::vector<std::string_view> numbers = Split(xen_version, '.');
+  return numbers.front() != "4" || ParseNumber<int>(numbers.back()).value_or(0) >= minor;
+}
+
 Machine ProbeMachine() {
   const CpuIdentity cpu = ReadCpuIdentity();
   utsname system{};
@@ -56,6 +64,12 @@ Machine ProbeMachine() {
   if (machine.is_dom0) machine.xen_cpu_type = CpuTypeOf(cpu);
   machine.has_kvm = ::access("/sys/class/misc/kvm", F_OK) == 0;
   machine.has_power_kvm = ::access("/sys/module/kvm_hv", F_OK) == 0;
+  machine.kvm_lends_pmu = ReadLine("/sys/module/kvm_intel/parameters/enable_mediated_pmu") == "Y" ||
+                          ReadLine("/sys/module/kvm_amd/parameters/enable_mediated_pmu") == "Y";
+  machine.cpus = static_cast<std::uint32_t>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
+  machine.max_sample_rate =
+      ParseNumber<std::uint32_t>(ReadLine("/proc/sys/kernel/perf_event_max_sample_rate"))
+          .value_or(0);
   machine.has_btf = ::access("/sys/kernel/btf/vmlinux", F_OK) == 0;
   machine.has_module = ::access(kTimerParameter, F_OK) == 0;
   if (ReadLine("/sys/hypervisor/type") == "xen") {

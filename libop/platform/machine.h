@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace op {
@@ -20,11 +21,17 @@ struct Machine {
   std::string pmu_mode;  // of Xen's vPMU; empty if this kernel does not know it
   bool has_kvm = false;
   bool has_power_kvm = false;  // whose guests run with the host's counters switched out
+  bool kvm_lends_pmu = false;  // to guests as a whole, and only while the host counts in none
   bool has_btf = false;
   bool has_module = false;       // oprofile.ko is loaded
   bool timer_is_forced = false;  // by its parameter timer=1, which only opcontrol obeys
+  std::uint32_t cpus = 1;
+  std::uint32_t max_sample_rate =
+      0;  // a second on one CPU, beyond which perf throttles; 0 if unknown
 
   bool is_xen_guest() const { return !xen_version.empty() && !is_dom0; }
+  // Whether Xen's release is 4.`minor` or later.
+  bool xen_is_at_least(int minor) const;
 
   // For a recording of the whole machine.
   const std::string& system_cpu_type() const {

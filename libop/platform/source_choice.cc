@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/text.h"
+#include "libop/platform/pacing.h"
 #include "libop/platform/xen_counters.h"
 
 namespace op {
@@ -57,8 +59,15 @@ void PlanKvmGuests(SourcePlan& plan, const Machine& machine, SourceChoice source
   plan.kvm = source == SourceChoice::kPerf                               ? KvmRoute::kGuestSamples
              : source == SourceChoice::kKvmExit || machine.has_power_kvm ? KvmRoute::kExits
                                                                          : KvmRoute::kAuto;
+  plan.counts_in_guests = !machine.kvm_lends_pmu;
+  if (!plan.counts_in_guests && HasKind(plan, Event::Kind::kHardware)) {
+    plan.notices.emplace_back(
+        "Hardware events are not counted in guests: KVM has enable_mediated_pmu, and could not "
+        "start a guest meanwhile.");
+  }
   if (HasKind(plan, Event::Kind::kTimer)) return;
-  if (plan.kvm == KvmRoute::kExits || !HasKind(plan, Event::Kind::kHardware)) {
+  if (plan.kvm == KvmRoute::kExits || !HasKind(plan, Event::Kind::kHardware) ||
+      !plan.counts_in_guests) {
     plan.notices.emplace_back("Guests are sampled on the timer, which is recorded as well.");
     ShareTimer(plan, true, true).by_perf = true;
   }
@@ -80,6 +89,20 @@ void PlanGuests(SourcePlan& plan, const Machine& machine) {
     return;
   }
   ShareTimer(plan, !has_timer, !has_timer).by_poll = true;
+}
+
+void NoteLimitsOfCounts(SourcePlan& plan, const Machine& machine, const XenTrial& trial) {
+  plan.hvm_addresses_are_stale = HasStaleHvmAddresses(machine.xen_cpu_type);
+  if (plan.xen_counters != XenCounters::kVpmu) return;
+  plan.can_sample = trial.against_samples.empty();
+  if (!plan.can_sample) {
+    plan.notices.push_back(fmt::format("Only guests that have CPUs to themselves are counted: {}.",
+                                       Join(trial.against_samples, "; and ")));
+  } else if (plan.hvm_addresses_are_stale) {
+    plan.notices.emplace_back(
+        "On AMD, vpmu cannot tell which PVH or HVM guest ran. Such a guest is counted only if it "
+        "has CPUs to itself.");
+  }
 }
 
 void CheckPossible(const Machine& machine, const SourceRequest& request) {
@@ -113,40 +136,43 @@ void CheckPossible(const Machine& machine, const SourceRequest& request) {
   }
 }
 
-void CheckVpmuRate(SourcePlan& plan, const Machine& machine) {
+// Xenoprof uses only the general counters.
+void CheckXenoprofCounters(const SourcePlan& plan, const Machine& machine) {
   for (const SourcePlan::Entry& entry : plan.events) {
-    if (!entry.by_xen || !entry.event.counts_cycles) continue;
-    const double rate = machine.cpu_mhz * 1e6 / entry.event.count;
-    if (rate <= 2 * kVpmuRate) continue;
-    plan.notices.push_back(fmt::format(
-        "{} asks for about {:.0f} samples a second on a busy CPU. Xen's scheduler lets vpmu take "
-        "about {} in guests, whose counters stand still meanwhile: raise the count to {:.0f}.",
-        entry.event.name, rate, kVpmuRate, machine.cpu_mhz * 1e6 / kVpmuRate));
-  }
-}
-
-// Xenoprof uses only the general counters, and knows nothing of their errata.
-void CheckXenoprofCounters(SourcePlan& plan, const Machine& machine) {
-  constexpr std::uint32_t kCounterOfTsx = 3;
-  if (!machine.xen_cpu_type.starts_with("i386/skylake")) return;
-  for (const SourcePlan::Entry& entry : plan.events) {
-    if (!entry.by_xen) continue;
-    if (entry.event.perf.config == 0x300) {  // Linux's code for reference cycles
+    // Linux's code for reference cycles
+    if (entry.by_xen && machine.xen_cpu_type.starts_with("i386/skylake") &&
+        entry.event.perf.config == 0x300) {
       throw Error(fmt::format("xenoprof cannot count {} with that mask: it needs a fixed counter",
                               entry.event.name),
                   "use CPU_CLK_UNHALTED.REF_XCLK");
     }
-    if (entry.event.counter != kCounterOfTsx) continue;
+  }
+}
+
+// Skylake's microcode takes the fourth general counter for TSX. Xenoprof does not know that, and
+// under vpmu dom0's kernel is not told.
+void WarnOfTsx(SourcePlan& plan, const Machine& machine, const XenTrial& trial) {
+  constexpr std::uint32_t kCounterOfTsx = 3;
+  constexpr std::uint32_t kInstructions = 0xc0;
+  if (!trial.tsx_takes_counter.value_or(machine.xen_cpu_type.starts_with("i386/skylake"))) return;
+  std::uint32_t general = 0;
+  for (const SourcePlan::Entry& entry : plan.events) {
+    const Event& event = entry.event;
+    const bool is_xenoprof = plan.xen_counters == XenCounters::kXenoprof;
+    const bool has_fixed_counter = event.counts_cycles || event.perf.config == kInstructions;
+    if (!entry.by_xen || (!is_xenoprof && has_fixed_counter)) continue;
+    if ((is_xenoprof ? event.counter : general++) != kCounterOfTsx) continue;
     plan.notices.push_back(fmt::format(
-        "{} is on the fourth counter, which Skylake's microcode overwrites when a domain uses "
-        "TSX. To rule that out, boot Xen with tsx=0, or give three events.",
-        entry.event.name));
+        "{} may be wrong: it is on the fourth counter, which Skylake's microcode overwrites when a "
+        "domain uses TSX. To rule that out, give three events, or boot Xen with {}.",
+        event.name,
+        // Which of the two an older Xen obeys depends on its point release.
+        machine.xen_is_at_least(16) ? "tsx=0" : "tsx=0 vpmu=rtm-abort"));
   }
 }
 
 // At most, on one CPU: few events come more often than cycles, and none of the kernel's own does.
 double SamplesASecond(const SourcePlan& plan, const Machine& machine, std::uint32_t timer_hz) {
-  constexpr double kUsualMhz = 3000;
   constexpr double kMostSoftwareEvents = 1e6;
   double rate = 0;
   for (const SourcePlan::Entry& entry : plan.events) {
@@ -154,7 +180,7 @@ double SamplesASecond(const SourcePlan& plan, const Machine& machine, std::uint3
     if (event.kind == Event::Kind::kTimer) {
       rate += timer_hz;
     } else if (event.kind == Event::Kind::kHardware) {
-      rate += (machine.cpu_mhz > 0 ? machine.cpu_mhz : kUsualMhz) * 1e6 / event.count;
+      rate += (machine.cpu_mhz > 0 ? machine.cpu_mhz * 1e6 : kUsualCyclesASecond) / event.count;
     } else {
       rate += (event.name.ends_with("clock") ? 1e9 : kMostSoftwareEvents) / event.count;
     }
@@ -226,15 +252,27 @@ SourcePlan ChooseSources(const Machine& machine, const SourceRequest& request) {
     plan.xen_counters = XenCounters::kXenoprof;
   } else if (WantsXenCounters(machine, request)) {
     plan.xen_counters = request.xen.counters;
+    if (plan.sees_xen()) plan.xen_cpus = request.xen.cpus;
     obstacle = request.xen.obstacle;
   }
   for (const Event& event : request.events) PlanEvent(plan, machine, event, obstacle);
+  if (plan.xen_counters == XenCounters::kXenoprof) CheckXenoprofCounters(plan, machine);
+  if (plan.sees_xen()) WarnOfTsx(plan, machine, request.xen);
+  if (plan.sees_xen() && request.xen.ends_watchdog) {
+    plan.notices.emplace_back(
+        "xenoprof ends Xen's watchdog, if it has one, until the host reboots.");
+  }
+  plan.counts_in_guests = plan.sees_xen();
+  if (request.only_counts) {
+    NoteLimitsOfCounts(plan, machine, request.xen);
+    return plan;
+  }
+
   if (request.wants_guests && machine.is_dom0) PlanGuests(plan, machine);
   if (request.wants_guests && !machine.is_dom0) PlanKvmGuests(plan, machine, request.source);
-
-  if (plan.xen_counters == XenCounters::kVpmu) CheckVpmuRate(plan, machine);
-  if (plan.xen_counters == XenCounters::kXenoprof) CheckXenoprofCounters(plan, machine);
   PlanUnwinding(plan, machine, request);
+  if (!request.joins_xenoprof) Pace(plan, machine, request);  // or else dom0 has chosen
+  plan.timer_follows_xen = machine.is_dom0;
   plan.uses_module = plan.xen_counters == XenCounters::kXenoprof && machine.has_module;
   if (plan.xen_counters == XenCounters::kXenoprof && !plan.uses_module) {
     plan.notices.push_back(fmt::format(

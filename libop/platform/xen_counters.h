@@ -1,34 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "libop/base/error.h"
-#include "libop/events/event.h"
-#include "libop/events/event_spec.h"
 #include "libop/platform/machine.h"
-#include "libop/session/settings.h"
 
 // What follows from the probes about Xen's hardware counters. All are pure functions.
 namespace op {
 
-// Interrupts a second, over all events of a CPU, that Xen's scheduler lets vpmu deliver.
-inline constexpr double kVpmuRate = 200;
+// What only the hypervisor can tell.
+struct XenFacts {
+  enum class Xenoprof : std::uint8_t { kIdle, kInUse, kNotBuilt, kForbidden, kLacksThisCpu };
+
+  std::optional<std::string> command_line;  // nothing if Xen will not show it
+  Xenoprof xenoprof = Xenoprof::kIdle;
+  bool is_zen = false;  // which no release of xenoprof supports
+
+  bool has_xenoprof() const { return xenoprof == Xenoprof::kIdle || xenoprof == Xenoprof::kInUse; }
+};
 
 // On AMD, Xen takes a counter's interrupt only after it has left a PVH or HVM guest.
 inline bool HasStaleHvmAddresses(std::string_view cpu_type) {
   return cpu_type.starts_with("x86-64/");
 }
 
-// The first thing that vpmu needs and that the probes show to be missing, with its remedy.
-std::optional<Error> VpmuObstacle(const Machine& machine);
-bool ExpectsVpmu(const Machine& machine, SourceChoice source);
+// Whether Xen's NMI watchdog runs, or may run for all that its command line shows.
+bool MayHaveWatchdog(const XenFacts& xen);
 
-// Raises the counts that `specs`, which the events came from, left open, to suit kVpmuRate.
-void PaceForVpmu(std::vector<Event>& events, const std::vector<EventSpec>& specs,
-                 const Machine& machine);
+// Whether Xen is known to have found none in the processor.
+bool HasNoCounters(const Machine& machine, const XenFacts& xen);
+
+// Each gives all that stands in the way, with remedies that together are enough.
+std::vector<Error> XenoprofObstacles(const Machine& machine, const XenFacts& xen);
+// Those of counting on each CPU. Samples need more.
+std::vector<Error> VpmuObstacles(const Machine& machine, const XenFacts& xen);
 
 }  // namespace op

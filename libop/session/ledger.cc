@@ -9,7 +9,8 @@ namespace op {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, observations, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ledger::Account, source, domain, received, stored,
-                                                filtered, lost, incidents, whole_stacks, cut_stacks)
+                                                filtered, lost, incidents, whole_stacks, cut_stacks,
+                                                squared_weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, accounts)
 
 Amount Total(const Ledger::ByCause& causes) {

@@ -37,9 +37,11 @@ struct Ledger {
     ByCause lost;
     // Trouble that loses an unknown number of samples, or none, by the number of times it arose.
     std::map<std::string, std::uint64_t> incidents;
-    // Of the samples that were unwound from a copy of their stack.
+    // Of a guest's samples, and of the host's that were unwound from a copy of their stack.
     std::uint64_t whole_stacks = 0;
     std::uint64_t cut_stacks = 0;
+    // Over a guest's observations. The more unequal their weights, the less they tell.
+    std::uint64_t squared_weights = 0;
 
     bool operator==(const Account&) const = default;
   };

@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Image, name, path, bui
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Domain, id, name, uuid, type, suffix,
                                                 source, vcpus, incarnation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Run, started, boot_id, kernel_release,
-                                                sources, domain_hz)
+                                                sources, domain_hz, xen_cpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, file_version, cpu_type, cpu_model,
                                                 timer_hz, events, images, domains, runs)
 

@@ -63,6 +63,7 @@ struct Manifest {
     std::string kernel_release;
     std::vector<std::string> sources;
     std::uint32_t domain_hz = 0;  // the polling rate asked for; 0 without polling
+    std::uint32_t xen_cpus = 0;   // on which Xen's counters ran; 0 if they did not, or unknown
 
     bool operator==(const Run&) const = default;
   };

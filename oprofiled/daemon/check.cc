@@ -1,27 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/daemon/check.h"
 
+#include <algorithm>
 #include <fstream>
 
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
-#include "libop/events/cpu_identity.h"
-#include "libop/platform/xen_counters.h"
+#include "libop/session/system_paths.h"
+#include "oprofiled/plan.h"
 #include "oprofiled/source/kvm/kvm_source.h"
 #include "oprofiled/source/perf/cpus.h"
 #include "oprofiled/source/perf/perf_event.h"
 #include "oprofiled/source/xen/invitation.h"
-#include "oprofiled/source/xen/pmu_tagger.h"
 #include "oprofiled/source/xen/vpmu_mode.h"
 #include "oprofiled/source/xen/xen_store.h"
-#include "oprofiled/source/xen/xenoprof_calls.h"
+#include "oprofiled/xen_sources.h"
+#include "oprofiled/xen_survey.h"
 
 // Each check says what it has found, or throws the Error that stands in the way.
 namespace op {
 namespace {
 
-constexpr const char* kUntried = "whether its counters interrupt is tried at each start";
+// What was found, or all that stands in the way.
+struct Verdict {
+  std::string finding;
+  std::vector<Error> obstacles;
+};
 
 bool Exists(const char* path) { return ::access(path, F_OK) == 0; }
 
@@ -34,7 +39,6 @@ std::string CheckPmu(const Machine& machine) {
   if (machine.timer_is_forced) {
     throw Error("the module was loaded with timer=1", "run opcontrol --deinit");
   }
-  if (machine.is_dom0) return machine.xen_cpu_type + ", through xenoprof or vpmu only";
   if (machine.has_pmu) return machine.cpu_type;
   throw Error("the kernel has found no counters, so there are only the timer and software events",
               machine.is_xen_guest()
@@ -97,31 +101,52 @@ std::string CheckPoll(const Machine& /*machine*/) {
   return fmt::format("any guest, on the timer; {} exist", CountGuests(*LoadHypervisor()));
 }
 
-std::string CheckXenoprof(const Machine& machine) {
-  constexpr unsigned kFirstZen = 0x17;
-  if (!machine.is_xen_pv) throw Error("it needs a PV dom0", "boot Xen with dom0=pv");
-  if (const int cause = xenoprof::Probe(*LoadHypervisor())) {
-    throw xenoprof::Refusal(xenoprof::Op::kInit, cause);
+// What starts a source decides here too, unless a profiler that is running shows that it can start.
+Verdict Tried(XenCounters counters, const Machine& machine, std::vector<Error> obstacles,
+              bool is_in_use) {
+  if (!obstacles.empty()) return {.obstacles = std::move(obstacles)};
+  if (is_in_use) return {"a profiler is using it now"};
+  if (const std::optional<Error> failure = TryXenCounters(counters, machine)) {
+    return {.obstacles = {*failure}};
   }
-  const bool is_amd = HasStaleHvmAddresses(machine.xen_cpu_type);
-  if (is_amd && ReadCpuIdentity().family >= kFirstZen) {
-    throw Error("it does not support AMD Zen", "use vpmu");
-  }
-  if (!is_amd && !machine.pmu_mode.empty() && machine.pmu_mode != "off") {
-    throw Error("Xen's vPMU holds the counters", "use vpmu, or boot Xen without that option");
-  }
-  return fmt::format("Xen has it; {}", kUntried);
+  return {"its counters give samples"};
 }
 
-std::string CheckVpmu(const Machine& machine) {
-  if (std::optional<Error> obstacle = VpmuObstacle(machine)) throw std::move(*obstacle);
-  const std::unique_ptr<Hypervisor> xen = LoadHypervisor();
-  RequirePinnedDom0(*xen, OnlineCpus());
-  LoadPmuTagger();
-  if (machine.pmu_mode == "all" || CountGuests(*xen) == 0)
-    return fmt::format("set up; {}", kUntried);
-  return fmt::format("set up, unless a guest was created before all was written to {}",
-                     kPmuModeFile);
+struct CounterVerdicts {
+  Verdict pmu, xenoprof, vpmu, exact_counts;
+};
+
+CounterVerdicts CheckXenCounters(const Machine& machine) {
+  CounterVerdicts verdicts;
+  try {
+    if (machine.timer_is_forced) CheckPmu(machine);
+    ReleaseXenAfterCrash();  // or a killed recorder would pass for a running one
+    const XenSurvey survey(machine);
+    verdicts.xenoprof = Tried(XenCounters::kXenoprof, machine, survey.AgainstXenoprof(),
+                              survey.facts().xenoprof == XenFacts::Xenoprof::kInUse);
+    std::vector<Error> against_vpmu = survey.AgainstVpmuCounts();
+    const bool vpmu_is_in_use = VpmuMode::IsHeld(SystemPaths::XenClaims());
+    if (against_vpmu.empty() && !vpmu_is_in_use) {
+      try {
+        const VpmuMode possible(SystemPaths::XenClaims(), kPmuModeFile);
+      } catch (const Error& error) {
+        against_vpmu.push_back(error);
+      }
+    }
+    verdicts.exact_counts = {"with ocount, for guests that have CPUs to themselves"};
+    if (!against_vpmu.empty()) {
+      verdicts.exact_counts.obstacles = {Error("they need Xen's vPMU, but not BTF or interrupts")};
+    }
+    std::ranges::move(survey.AgainstVpmuSamples(), std::back_inserter(against_vpmu));
+    verdicts.vpmu = Tried(XenCounters::kVpmu, machine, against_vpmu, vpmu_is_in_use);
+  } catch (const Error& error) {
+    verdicts.xenoprof = verdicts.vpmu = verdicts.exact_counts = {.obstacles = {error}};
+  }
+  verdicts.pmu = {machine.xen_cpu_type + ", through xenoprof or vpmu only"};
+  if (!verdicts.xenoprof.obstacles.empty() && !verdicts.vpmu.obstacles.empty()) {
+    verdicts.pmu.obstacles = {Error("neither xenoprof nor vpmu works, so there is only the timer")};
+  }
+  return verdicts;
 }
 
 std::string CheckXenSymbols(const Machine& /*machine*/) {
@@ -139,17 +164,30 @@ std::string CheckInvitation(const Machine& /*machine*/) {
 
 std::vector<std::string> CheckMachine(const Machine& machine) {
   std::vector<std::string> lines;
-  const auto check = [&](const char* subject, std::string (*look)(const Machine&)) {
-    std::string verdict;
-    try {
-      verdict = "yes  " + look(machine);
-    } catch (const Error& obstacle) {
-      verdict = "no   " + obstacle.Describe();
+  const auto say = [&](const char* subject, const Verdict& verdict) {
+    if (verdict.obstacles.empty()) {
+      lines.push_back(fmt::format("{:<16} yes  {}", subject, verdict.finding));
     }
-    lines.push_back(fmt::format("{:<16} {}", subject, verdict));
+    for (const Error& obstacle : verdict.obstacles) {
+      const bool is_first = &obstacle == &verdict.obstacles.front();
+      lines.push_back(fmt::format("{:<16} {:<4} {}", is_first ? subject : "",
+                                  is_first ? "no" : "and", obstacle.Describe()));
+    }
   };
+  const auto check = [&](const char* subject, std::string (*look)(const Machine&)) {
+    try {
+      say(subject, {look(machine)});
+    } catch (const Error& obstacle) {
+      say(subject, {.obstacles = {obstacle}});
+    }
+  };
+  const CounterVerdicts counters = machine.is_dom0 ? CheckXenCounters(machine) : CounterVerdicts();
   check("Permissions", CheckPermissions);
-  check("PMU", CheckPmu);
+  if (machine.is_dom0) {
+    say("PMU", counters.pmu);
+  } else {
+    check("PMU", CheckPmu);
+  }
   check("Kernel symbols", CheckKernelSymbols);
   check("Module", CheckModule);
   check("Source perf", CheckPerf);
@@ -160,8 +198,9 @@ std::vector<std::string> CheckMachine(const Machine& machine) {
   if (machine.is_dom0) {
     check("Xen symbols", CheckXenSymbols);
     check("Source poll", CheckPoll);
-    check("Source xenoprof", CheckXenoprof);
-    check("Source vpmu", CheckVpmu);
+    say("Source xenoprof", counters.xenoprof);
+    say("Source vpmu", counters.vpmu);
+    say("Exact counts", counters.exact_counts);
   }
   return lines;
 }

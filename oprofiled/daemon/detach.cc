@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 
 #include "libop/base/files.h"

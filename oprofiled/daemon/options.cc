@@ -159,6 +159,7 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
                        .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify);
   if (recording.callgraph_depth != 0) request.unwinding = given.unwinding;
   request.timer_hz = recording.rates.timer_hz;
+  request.cpus = machine.cpus;
   if (given.options.retention.keep != 0 && given.options.retention.rotate == 0) {
     notify("--keep has no effect without --rotate.");
   }

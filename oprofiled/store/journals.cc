@@ -107,7 +107,9 @@ void TaskJournal::Write() {
     } else {
       ReplaceRestrictedFile(meta_, name_, all);
     }
-    ::malloc_trim(0);  // after a fork storm, the heap would keep some 20 MB of freed entries
+#ifdef __GLIBC__
+    ::malloc_trim(0);  // after a fork storm, its heap would keep some 20 MB of freed entries
+#endif
     may_append_ = std::max(all.size(), kLeastSlack);
   }
   unwritten_.clear();

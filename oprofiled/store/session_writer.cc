@@ -77,6 +77,7 @@ void Merge(const Ledger::Account& from, Ledger::Account& into) {
   into.stored += from.stored;
   into.whole_stacks += from.whole_stacks;
   into.cut_stacks += from.cut_stacks;
+  into.squared_weights += from.squared_weights;
   for (const auto& [cause, amount] : from.filtered) into.filtered[cause] += amount;
   for (const auto& [cause, amount] : from.lost) into.lost[cause] += amount;
   for (const auto& [what, times] : from.incidents) into.incidents[what] += times;

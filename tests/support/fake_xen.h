@@ -65,6 +65,13 @@ class FakeXen : public Hypervisor {
                    std::vector<std::uint32_t>& /*cpus*/) override {
     return ENOSYS;
   }
+  int ReadOwnTime(std::uint64_t& /*cpu_time*/) override { return ENOSYS; }
+  int ReadClockRate(double& mhz) override {
+    mhz = real_mhz;
+    return real_mhz != 0 ? 0 : ENODEV;
+  }
+  int ReadCommandLine(std::string& /*line*/) override { return 0; }
+  int ReadMsr(std::uint32_t /*number*/, std::uint64_t& /*value*/) override { return EPERM; }
   int CallXenoprof(int /*operation*/, std::span<std::byte> /*argument*/) override { return ENOSYS; }
   int MapOwnFrames(std::uint64_t /*first*/, std::size_t /*count*/,
                    std::span<std::byte>& /*mapping*/) override {
@@ -74,6 +81,7 @@ class FakeXen : public Hypervisor {
 
   std::map<std::uint32_t, FakeGuest> guests;
   std::chrono::nanoseconds run_per_round{};
+  double real_mhz = 0;
   int register_failure = 0;
   int vcpu_calls = 0;
   std::atomic<int> rounds = 0;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include <sys/mman.h>
-
 #include <map>
 #include <string>
 #include <vector>
@@ -12,6 +10,7 @@
 
 #include "libop/base/files.h"
 #include "libop/base/spawn.h"
+#include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 
 namespace op::testing {
@@ -21,7 +20,7 @@ using ReportRows = std::map<std::string, std::vector<std::uint64_t>>;
 
 // The summary that the opreport beside this program prints.
 inline ReportRows RunOpreport(const fs::path& session_dir) {
-  const UniqueFd output(::memfd_create("report", 0));
+  const UniqueFd output = NewMemoryFile("report");
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "opreport";
   EXPECT_EQ(AwaitExit(Spawn(program.string(),
                             {"opreport", "--no-header", "--session-dir=" + session_dir.string()},

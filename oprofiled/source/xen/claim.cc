@@ -27,13 +27,17 @@ XenClaim::XenClaim(const fs::path& folder, std::string name)
       name_(std::move(name)),
       lock_(TakeLock(folder_, name_)) {}
 
-std::optional<XenClaim> XenClaim::IfAbandoned(const fs::path& folder, const std::string& name) {
-  if (::access((folder / NoteOf(name)).c_str(), F_OK) != 0) return std::nullopt;
+std::optional<XenClaim> XenClaim::IfFree(const fs::path& folder, const std::string& name) {
   try {
     return XenClaim(folder, name);
   } catch (const Error&) {
-    return std::nullopt;  // its owner is alive
+    return std::nullopt;
   }
+}
+
+std::optional<XenClaim> XenClaim::IfAbandoned(const fs::path& folder, const std::string& name) {
+  if (::access((folder / NoteOf(name)).c_str(), F_OK) != 0) return std::nullopt;
+  return IfFree(folder, name);
 }
 
 std::optional<std::string> XenClaim::Note() const {

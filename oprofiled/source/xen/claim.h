@@ -15,6 +15,8 @@ class XenClaim {
   // `folder` must be the same for every profiler. Throws Error if another has the claim.
   XenClaim(const fs::path& folder, std::string name);
 
+  // The claim, unless a living profiler has it.
+  static std::optional<XenClaim> IfFree(const fs::path& folder, const std::string& name);
   // The claim, if its last owner died and left a note.
   static std::optional<XenClaim> IfAbandoned(const fs::path& folder, const std::string& name);
 

@@ -86,15 +86,17 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
                           registers.kernel_gs,
                           registers.in_kernel},
                          now);
-  OwnedSample observed{{.event = event_,
-                        .weight = weight,
-                        .address = registers.pc,
-                        .mode = registers.in_kernel ? Mode::kKernel : Mode::kUser,
-                        .cpu = cpu,
-                        .domain = guest_.id,
-                        .vcpu = vcpu,
-                        .pid = activity.task ? activity.task->pid : 0,
-                        .tid = activity.task ? activity.task->tid : 0}};
+  OwnedSample observed{
+      {.event = event_,
+       .weight = weight,
+       .address = registers.pc,
+       .mode = registers.in_kernel ? Mode::kKernel : Mode::kUser,
+       .cpu = cpu,
+       .domain = guest_.id,
+       .vcpu = vcpu,
+       .pid = activity.task ? activity.task->pid : 0,
+       .tid = activity.task ? activity.task->tid : 0,
+       .stack = activity.stack_is_whole ? StackExtent::kWhole : StackExtent::kCut}};
   observed.task = std::move(activity.task);
   for (const std::uint64_t caller : activity.callers) {
     const bool in_kernel = observed.callers.size() < activity.kernel_callers;

@@ -29,6 +29,22 @@ std::string NameOf(Hypervisor& xen, std::uint32_t id) {
   return name;
 }
 
+// XCP-ng's toolstack gives a domain this UUID just before it destroys it.
+bool IsMarkedForDestruction(const Hypervisor::Domain& domain) {
+  return UuidOf(domain).starts_with("deadbeef-dead-beef-");
+}
+
+// A guest that is created again may keep its id and its UUID, but not its CPU time. Xen reads that
+// without a lock, so it can step back a little. And a toolstack may give a living guest another
+// UUID: one that has run for longer than it could have since the last look is no new guest.
+bool IsSameGuest(const Hypervisor::Domain& old, const Hypervisor::Domain& now,
+                 std::chrono::duration<double, std::nano> between) {
+  return now.cpu_time >= old.cpu_time / 2 &&
+         (now.uuid == old.uuid || IsMarkedForDestruction(now) ||
+          (now.cpu_time >= old.cpu_time &&
+           static_cast<double>(now.cpu_time) > between.count() * now.vcpus));
+}
+
 const char* TypeName(Hypervisor::DomainType type) {
   if (type == Hypervisor::DomainType::kPv) return "pv";
   return type == Hypervisor::DomainType::kPvh ? "pvh" : "hvm";
@@ -60,11 +76,8 @@ GuestTracker::Update GuestTracker::Poll(Clock::time_point now) {
   previous.swap(domains_);
   for (const Hypervisor::Domain& domain : live) {
     Known& known = domains_[domain.id];
-    // A guest that is created again may keep its id and its UUID, but not its CPU time. Xen reads
-    // that without a lock, so it can step back a little.
     const auto old = previous.find(domain.id);
-    if (old != previous.end() && old->second.state.uuid == domain.uuid &&
-        domain.cpu_time >= old->second.state.cpu_time / 2) {
+    if (old != previous.end() && IsSameGuest(old->second.state, domain, now - last_poll_)) {
       known = previous.extract(old).mapped();
     }
     known.state = domain;
@@ -74,6 +87,7 @@ GuestTracker::Update GuestTracker::Poll(Clock::time_point now) {
   for (const auto& [id, known] : previous) {
     if (known.selected) update.gone.push_back(id);
   }
+  last_poll_ = now;
   return update;
 }
 
@@ -84,7 +98,7 @@ void GuestTracker::Consider(Known& known, Clock::time_point now, Update& update)
   const Hypervisor::Domain& domain = known.state;
   const std::string name = NameOf(xen_, domain.id);
   const bool is_being_built = name.empty() && domain.cpu_time == 0;
-  if (is_being_built || !list_.Selects(domain.id, name)) return;
+  if (is_being_built || IsMarkedForDestruction(domain) || !list_.Selects(domain.id, name)) return;
 
   known.selected = true;
   const std::string uuid = UuidOf(domain);

@@ -44,6 +44,7 @@ class GuestTracker {
   Hypervisor& xen_;
   GuestList list_;
   std::map<std::uint32_t, Known> domains_;
+  Clock::time_point last_poll_;
   std::map<std::uint32_t, std::vector<std::string>> uuids_;  // of all that have had each id
 };
 

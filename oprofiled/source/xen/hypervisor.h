@@ -19,7 +19,7 @@ namespace op {
 class Hypervisor {
  public:
   // Raised with any change to this class.
-  static constexpr int kInterfaceVersion = 4;
+  static constexpr int kInterfaceVersion = 5;
 
   enum class DomainType : std::uint8_t { kPv, kPvh, kHvm };
 
@@ -74,6 +74,14 @@ class Hypervisor {
   virtual int CountCpus(std::uint32_t& count) = 0;
   virtual int ReadAffinity(std::uint32_t domain, std::uint32_t vcpu,
                            std::vector<std::uint32_t>& cpus) = 0;
+
+  // dom0's nanoseconds on a CPU, over all its vCPUs.
+  virtual int ReadOwnTime(std::uint64_t& cpu_time) = 0;
+  // The mean clock rate of the CPUs while they ran since the last call, turbo included.
+  virtual int ReadClockRate(double& mhz) = 0;
+  virtual int ReadCommandLine(std::string& line) = 0;
+  // Of the first CPU. Xen allows only a few, and refuses those that the processor lacks.
+  virtual int ReadMsr(std::uint32_t number, std::uint64_t& value) = 0;
 
   // `argument`, which may be empty, is copied to Xen and back.
   virtual int CallXenoprof(int operation, std::span<std::byte> argument) = 0;

@@ -4,6 +4,7 @@ oprofiled_librecorder_a_SOURCES += \
 	oprofiled/source/xen/active_domains.cc oprofiled/source/xen/active_domains.h \
 	oprofiled/source/xen/active_guest.cc oprofiled/source/xen/active_guest.h \
 	oprofiled/source/xen/claim.cc oprofiled/source/xen/claim.h \
+	oprofiled/source/xen/counter_source.h \
 	oprofiled/source/xen/invitation.cc oprofiled/source/xen/invitation.h \
 	oprofiled/source/xen/module_rings.cc \
 	oprofiled/source/xen/own_rings.cc oprofiled/source/xen/own_rings.h \

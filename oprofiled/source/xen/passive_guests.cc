@@ -22,8 +22,11 @@ std::uint64_t PassiveGuests::Passive::TotalSamples() const {
 }
 
 PassiveGuests::PassiveGuests(Hypervisor& xen, const GuestList& list, bool hvm_addresses_are_stale,
-                             const Notify& notify)
-    : xen_(xen), hvm_addresses_are_stale_(hvm_addresses_are_stale), tracker_(xen, list, notify) {}
+                             bool reads_kernels, const Notify& notify)
+    : xen_(xen),
+      hvm_addresses_are_stale_(hvm_addresses_are_stale),
+      reads_kernels_(reads_kernels),
+      tracker_(xen, list, notify) {}
 
 void PassiveGuests::Follow(SampleSink& sink, const std::function<void()>& before_change) {
   next_check_ = Clock::now() + kCheckInterval;
@@ -40,7 +43,7 @@ void PassiveGuests::Follow(SampleSink& sink, const std::function<void()>& before
     Passive& passive = passives_.at(guest.id);
     passive.cpu_time_at_start = passive.state.cpu_time;
     sink.OnGuest(guest);
-    kernels_.Add(guest.id, MemoryOf(xen_, passive.state, guest));
+    if (reads_kernels_) kernels_.Add(guest.id, MemoryOf(xen_, passive.state, guest));
   }
 }
 

@@ -29,7 +29,7 @@ class PassiveGuests {
 
   // Throws Error if the list names a guest that does not exist.
   PassiveGuests(Hypervisor& xen, const GuestList& list, bool hvm_addresses_are_stale,
-                const Notify& notify);
+                bool reads_kernels, const Notify& notify);
 
   // Whether it is time to call Follow again.
   bool IsDue() const { return Clock::now() >= next_check_; }
@@ -55,6 +55,7 @@ class PassiveGuests {
  private:
   Hypervisor& xen_;
   bool hvm_addresses_are_stale_;
+  bool reads_kernels_;
   GuestTracker tracker_;
   GuestKernels kernels_;
   std::map<std::uint32_t, Passive> passives_;

@@ -174,6 +174,7 @@ void PollSource::Publish(std::vector<GuestFinding>& findings) {
 
   const std::size_t limit = config_.queue_limit != 0 ? config_.queue_limit : kDefaultQueueLimit;
   const std::lock_guard lock(mutex_);
+  shared_.has_had_guests |= !guests.empty();
   shared_.guests = std::move(guests);
   for (GuestFinding& finding : findings) {
     const bool is_full = shared_.queue.size() >= limit;
@@ -244,7 +245,7 @@ std::vector<std::string> PollSource::Warnings() const {
       lines.push_back(fmt::format("Passive {} gave no sample: {}.", guest.title, *guest.silence));
     }
   }
-  if (shared_.guests.empty() && !config_.skips_pv)
+  if (!shared_.has_had_guests && !config_.skips_pv)
     lines.emplace_back("No guest was running, so none gave a sample.");
   return lines;
 }

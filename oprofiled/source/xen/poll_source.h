@@ -63,6 +63,7 @@ class PollSource final : public SampleSource {
     std::uint64_t failed_rounds = 0;
     double rounds_per_second = 0;
     double busy_share = 0;
+    bool has_had_guests = false;
     bool stopping = false;
   };
 

@@ -33,7 +33,7 @@ void RequirePinnedDom0(Hypervisor& xen, const std::vector<std::uint32_t>& vcpus)
   if (cpus != vcpus.size()) {
     throw Error(fmt::format("vpmu needs a vCPU of dom0 for each of the {} CPUs, and it has {}",
                             cpus, vcpus.size()),
-                "boot Xen with dom0_vcpus_pin, and without dom0_max_vcpus");
+                "boot Xen with dom0_vcpus_pin, and without dom0_max_vcpus or smt=0");
   }
   std::optional<std::uint32_t> misplaced;
   for (const std::uint32_t vcpu : vcpus) {
@@ -68,6 +68,10 @@ VpmuMode::VpmuMode(const fs::path& claim_folder, fs::path mode_file)
 }
 
 VpmuMode::~VpmuMode() { Restore(claim_, mode_file_); }
+
+bool VpmuMode::IsHeld(const fs::path& claim_folder) {
+  return !XenClaim::IfFree(claim_folder, kVpmuClaim);
+}
 
 void VpmuMode::RestoreAfterCrash(const fs::path& claim_folder, const fs::path& mode_file) {
   if (const auto claim = XenClaim::IfAbandoned(claim_folder, kVpmuClaim))

@@ -19,6 +19,7 @@ class VpmuMode {
   VpmuMode& operator=(const VpmuMode&) = delete;
   ~VpmuMode();
 
+  static bool IsHeld(const fs::path& claim_folder);
   static void RestoreAfterCrash(const fs::path& claim_folder, const fs::path& mode_file);
 
  private:

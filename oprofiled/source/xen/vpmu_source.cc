@@ -34,11 +34,11 @@ void RequireCountable(const Event& event) {
 VpmuSource::VpmuSource(Parts parts, VpmuConfig config, const Notify& notify)
     : xen_(std::move(parts.xen)),
       tagger_(std::move(parts.tagger)),
+      open_perf_(std::move(parts.open_perf)),
       config_(std::move(config)),
-      guests_(*xen_, config_.guests, config_.hvm_addresses_are_stale, notify) {
-  PerfConfig perf = config_.perf;
-  perf.relay = this;
-  for (auto& [index, event] : perf.events) {
+      guests_(*xen_, config_.guests, config_.hvm_addresses_are_stale, config_.reads_kernels,
+              notify) {
+  for (auto& [index, event] : config_.perf.events) {
     if (event.kind != Event::Kind::kHardware) continue;
     RequireCountable(event);
     // The counters know only rings, and a PV kernel runs in ring 3. Samples are filtered by mode.
@@ -46,7 +46,33 @@ VpmuSource::VpmuSource(Parts parts, VpmuConfig config, const Notify& notify)
   }
   RequirePinnedDom0(*xen_, OnlineCpus());
   mode_.emplace(config_.claim_folder, config_.mode_file);
-  perf_ = parts.open_perf(std::move(perf));
+  OpenPerf();
+}
+
+void VpmuSource::OpenPerf() {
+  PerfConfig perf = config_.perf;
+  if (tagger_) {
+    perf.relay = this;
+  } else {
+    const std::vector<std::uint32_t> cpus = OnlineCpus();
+    perf.unsampled_cpus = {cpus.begin(), cpus.end()};
+  }
+  perf_ = open_perf_(std::move(perf));
+}
+
+void VpmuSource::Pause(SampleSink& sink) {
+  perf_->Stop();
+  paused_ = std::chrono::steady_clock::now();
+  perf_->Drain(sink, Drained::kRoutinely);
+}
+
+void VpmuSource::Resume(const Pace& pace, SampleSink& sink) {
+  for (auto& [index, event] : config_.perf.events) event.count = pace.counts.at(index);
+  config_.perf.unsampled_cpus = pace.unsampled_cpus;
+  OpenPerf();
+  perf_->Start(sink);
+  sink.OnGap(
+      std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - paused_));
 }
 
 perf_event_attr VpmuSource::Carrier() const {
@@ -110,6 +136,7 @@ void VpmuSource::Start(SampleSink& sink) {
   guests_.Restart();
   unnamed_samples_ = 0;
   was_unpinned_ = false;
+  xen_->ReadClockRate(real_mhz_);  // so that the next reading begins here
   perf_->Start(sink);
   sampling_ = true;
 }
@@ -117,6 +144,7 @@ void VpmuSource::Start(SampleSink& sink) {
 void VpmuSource::Stop() {
   perf_->Stop();
   sampling_ = false;
+  if (xen_->ReadClockRate(real_mhz_) != 0) real_mhz_ = config_.cpu_mhz;
   guests_.ReadStates();
   guests_.Finish();
 }
@@ -142,12 +170,12 @@ std::string VpmuSource::CoverageOf(const PassiveGuests::Passive& passive) const 
   if (cycles == events.end()) return "coverage unknown without a cycles event";
   const double seconds =
       static_cast<double>(passive.state.cpu_time - passive.cpu_time_at_start) / 1e9;
-  if (seconds == 0 || config_.cpu_mhz == 0) return "coverage unknown";
+  if (seconds == 0 || real_mhz_ == 0) return "coverage unknown";
   const auto found = passive.samples.find(cycles->index);
   const double counted =
       found == passive.samples.end() ? 0 : static_cast<double>(found->second) * cycles->event.count;
   return fmt::format("covering an estimated {:.0f}% of its {:.1f} s on a CPU",
-                     100 * counted / (seconds * config_.cpu_mhz * 1e6), seconds);
+                     100 * counted / (seconds * real_mhz_ * 1e6), seconds);
 }
 
 std::vector<std::string> VpmuSource::Status() const {

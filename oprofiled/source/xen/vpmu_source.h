@@ -7,7 +7,7 @@
 
 #include "oprofiled/source/perf/perf_config.h"
 #include "oprofiled/source/perf/relay.h"
-#include "oprofiled/source/sample_source.h"
+#include "oprofiled/source/xen/counter_source.h"
 #include "oprofiled/source/xen/passive_guests.h"
 #include "oprofiled/source/xen/pmu_tagger.h"
 #include "oprofiled/source/xen/vpmu_mode.h"
@@ -23,14 +23,15 @@ struct VpmuConfig {
   double cpu_mhz = 0;
   fs::path claim_folder;
   fs::path mode_file;
+  bool reads_kernels = true;
 };
 
 // Samples Xen, dom0 with its processes, and guests, on the counters that Xen's vPMU lends to dom0.
-class VpmuSource final : public SampleSource, private PerfRelay {
+class VpmuSource final : public XenCounterSource, private PerfRelay {
  public:
   struct Parts {
     std::unique_ptr<Hypervisor> xen;
-    std::unique_ptr<PmuTagger> tagger;
+    std::unique_ptr<PmuTagger> tagger;  // null if no CPU is to be sampled
     std::function<std::unique_ptr<SampleSource>(PerfConfig)> open_perf;
   };
 
@@ -41,6 +42,9 @@ class VpmuSource final : public SampleSource, private PerfRelay {
   void Start(SampleSink& sink) override;
   void Stop() override;
   void Drain(SampleSink& sink, Drained how) override;
+  void Pause(SampleSink& sink) override;
+  void Resume(const Pace& pace, SampleSink& sink) override;
+  std::vector<CpuCount> ReadCounts() const override { return perf_->ReadCounts(); }
   std::vector<int> WakeupDescriptors() const override { return perf_->WakeupDescriptors(); }
   std::vector<std::string> Status() const override;
   std::vector<std::string> Warnings() const override;
@@ -51,16 +55,20 @@ class VpmuSource final : public SampleSource, private PerfRelay {
   void OnEventOpened(std::uint32_t index, const Event& event, int descriptor) override;
   void OnRecord(const Sample& seen, Bytes payload, SampleSink& sink) override;
 
+  void OpenPerf();
   void FollowGuests(SampleSink& sink);
   std::string CoverageOf(const PassiveGuests::Passive& passive) const;
 
   std::unique_ptr<Hypervisor> xen_;
   std::unique_ptr<PmuTagger> tagger_;
+  std::function<std::unique_ptr<SampleSource>(PerfConfig)> open_perf_;
   VpmuConfig config_;
   PassiveGuests guests_;
   std::optional<VpmuMode> mode_;  // restored after the counters are closed
   std::unique_ptr<SampleSource> perf_;
   bool sampling_ = false;
+  std::chrono::steady_clock::time_point paused_;
+  double real_mhz_ = 0;  // over the last stretch of sampling
   bool was_unpinned_ = false;
   std::uint64_t unnamed_samples_ = 0;
 };

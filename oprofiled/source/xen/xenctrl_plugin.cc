@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <numeric>
 
 #include "oprofiled/source/xen/hypervisor.h"
@@ -94,12 +95,12 @@ class XenControl final : public Hypervisor {
     constexpr std::uint64_t kFiveLevelPaging = 1 << 12;  // in CR4
     constexpr std::uint16_t kLinuxUser32Code = 0x23;
     constexpr std::uint16_t kXenUser32Code = 0xe023;
-    // Xen gives a 32-bit PV guest's context in another layout, which leaves the end untouched.
+    unsigned width = sizeof(std::uint64_t);
+    if (const int cause = domain.type == DomainType::kPv ? ReadWidth(domain, width) : 0)
+      return cause;
     vcpu_guest_context_any_t context{};
-    constexpr std::uint64_t kUntouched = 0x5555555555555555;
-    context.x64.ctrlreg[3] = kUntouched;
     if (xc_vcpu_getcontext(control_.get(), domain.id, vcpu, &context) != 0) return FailureCause();
-    if (context.x64.ctrlreg[3] == kUntouched) {
+    if (width != sizeof(std::uint64_t)) {
       registers = {.pc = context.x32.user_regs.eip,
                    .in_kernel = (context.x32.user_regs.cs & 3) != 3,
                    .is_32_bit = true};
@@ -168,6 +169,45 @@ class XenControl final : public Hypervisor {
     return 0;
   }
 
+  int ReadOwnTime(std::uint64_t& cpu_time) override {
+    xc_domaininfo_t info{};
+    if (xc_domain_getinfolist(control_.get(), 0, 1, &info) != 1) return FailureCause();
+    cpu_time = info.cpu_time;
+    return 0;
+  }
+
+  int ReadClockRate(double& mhz) override {
+    xc_physinfo_t info{};
+    if (xc_physinfo(control_.get(), &info) != 0) return FailureCause();
+    double sum = 0;
+    int known = 0;
+    for (int cpu = 0; cpu <= static_cast<int>(info.max_cpu_id); ++cpu) {
+      int khz = 0;
+      if (xc_get_cpufreq_avgfreq(control_.get(), cpu, &khz) != 0 || khz <= 0) continue;
+      sum += khz;
+      ++known;
+    }
+    if (known == 0) return ENODEV;
+    mhz = sum / known / 1000;
+    return 0;
+  }
+
+  int ReadCommandLine(std::string& line) override {
+    xen_commandline_t text{};
+    if (xc_version(control_.get(), XENVER_commandline, text) < 0) return FailureCause();
+    line.assign(text, ::strnlen(text, sizeof text));
+    return line == "<denied>" ? EPERM : 0;
+  }
+
+  int ReadMsr(std::uint32_t number, std::uint64_t& value) override {
+    xc_resource_entry_t entry{.u = {.cmd = XEN_RESOURCE_OP_MSR_READ}, .idx = number};
+    xc_resource_op_t request{.nr_entries = 1, .entries = &entry};
+    if (xc_resource_op(control_.get(), 1, &request) < 0) return FailureCause();
+    if (request.result != 1) return entry.u.ret < 0 ? -entry.u.ret : EIO;
+    value = entry.val;
+    return 0;
+  }
+
   int CallXenoprof(int operation, std::span<std::byte> argument) override {
     void* const buffer =
         argument.empty() ? nullptr : xencall_alloc_buffer(calls_.get(), argument.size());
@@ -197,6 +237,27 @@ class XenControl final : public Hypervisor {
   }
 
  private:
+  struct Width {
+    std::array<std::byte, 16> uuid;
+    std::uint64_t cpu_time;
+    unsigned bytes;
+  };
+
+  // Xen gives a 32-bit PV guest's registers in another layout. The width is settled once it has
+  // run.
+  int ReadWidth(const Domain& domain, unsigned& bytes) {
+    Width& known = widths_[domain.id];
+    if (known.cpu_time == 0 || known.uuid != domain.uuid || domain.cpu_time < known.cpu_time / 2) {
+      if (xc_domain_get_guest_width(control_.get(), domain.id, &known.bytes) != 0) {
+        return FailureCause();
+      }
+    }
+    known = {domain.uuid, domain.cpu_time, known.bytes};
+    bytes = known.bytes;
+    return 0;
+  }
+
+  std::map<std::uint32_t, Width> widths_;
   xentoollog_logger logger_ = SilentLogger();
   std::unique_ptr<xc_interface, CloseWith<xc_interface_close>> control_;
   std::unique_ptr<xenforeignmemory_handle, CloseWith<xenforeignmemory_close>> memory_;

@@ -24,6 +24,7 @@ enum class Op : int {
   kShutdown = 13,
   kGetBuffer = 14,
   kSetBacktrace = 15,
+  kGetIbsCaps = 16,
 };
 
 inline constexpr std::size_t kMaxDomains = 25;  // in each list

@@ -34,7 +34,7 @@ inline Error Refusal(Op op, int cause) {
   }
   if (cause == ENODEV) return Error("xenoprof does not support this CPU");
   return SystemError(cause, "xenoprof refused operation " + std::to_string(static_cast<int>(op)),
-                     cause == EBUSY ? "boot Xen without the options vpmu and watchdog" : "");
+                     cause == EBUSY ? "boot Xen without the option vpmu" : "");
 }
 
 // Throws Error.

@@ -61,7 +61,8 @@ std::optional<Sample> XenoprofDecoder::Decode(std::uint32_t domain, std::uint32_
                 .domain = domain,
                 .vcpu = vcpu,
                 .pid = kUnknownTask,
-                .callers = callers_};
+                .callers = callers_,
+                .stack = StackExtent::kUnknown};
 }
 
 std::vector<std::string> XenoprofDecoder::Warnings() const {

@@ -29,8 +29,9 @@ XenoprofSource::XenoprofSource(std::shared_ptr<Hypervisor> xen, std::unique_ptr<
       claim_(config.claim_folder, kXenoprofClaim),
       own_(std::move(own)),
       active_(std::move(active)),
+      events_(config.events),
       setup_{.callgraph_depth = config.callgraph_depth},
-      guests_(*xen_, config.guests, config.hvm_addresses_are_stale, notify) {
+      guests_(*xen_, config.guests, config.hvm_addresses_are_stale, config.reads_kernels, notify) {
   for (const auto& [index, event] : config.events) {
     setup_.counters.push_back(XenoprofCounterFor(event));
   }
@@ -59,6 +60,16 @@ void XenoprofSource::Stop() {
   if (active_) active_->Stop();
   sampling_ = false;
   guests_.Finish();
+}
+
+void XenoprofSource::Resume(const Pace& pace, SampleSink& sink) {
+  setup_.counters.clear();
+  for (auto& [index, event] : events_) {
+    event.count = pace.counts.at(index);
+    setup_.counters.push_back(XenoprofCounterFor(event));
+  }
+  Arm(sink);
+  ReportGap(sink);
 }
 
 void XenoprofSource::Arm(SampleSink& sink) {

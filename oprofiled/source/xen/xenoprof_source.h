@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "oprofiled/source/xen/counter_source.h"
 #include "oprofiled/source/xen/passive_guests.h"
 #include "oprofiled/source/xen/xenoprof_session.h"
 
@@ -17,11 +18,12 @@ struct XenoprofConfig {
   // On AMD the interrupt comes before Xen has noted where a PVH or HVM guest was.
   bool hvm_addresses_are_stale = false;
   fs::path claim_folder;
+  bool reads_kernels = true;
 };
 
 // dom0's side of xenoprof: samples Xen, dom0 and passive guests on Xen's hardware counters. Xen is
 // armed only while sampling, so a paused daemon holds nothing but the claim.
-class XenoprofSource final : public SampleSource {
+class XenoprofSource final : public XenCounterSource {
  public:
   // `active` may be null. Throws Error if a guest does not exist, or Xen will not count the events.
   XenoprofSource(std::shared_ptr<Hypervisor> xen, std::unique_ptr<OwnRings> own,
@@ -32,6 +34,8 @@ class XenoprofSource final : public SampleSource {
   void Start(SampleSink& sink) override;
   void Stop() override;
   void Drain(SampleSink& sink, Drained how) override;
+  void Pause(SampleSink& sink) override { Disarm(sink); }
+  void Resume(const Pace& pace, SampleSink& sink) override;
   std::vector<int> WakeupDescriptors() const override { return own_->WakeupDescriptors(); }
   std::vector<std::string> Status() const override;
   std::vector<std::string> Warnings() const override;
@@ -46,6 +50,7 @@ class XenoprofSource final : public SampleSource {
   XenClaim claim_;
   std::unique_ptr<OwnRings> own_;
   std::unique_ptr<ActiveDomains> active_;
+  std::map<std::uint32_t, Event> events_;
   XenoprofSession::Setup setup_;
   PassiveGuests guests_;
   std::optional<XenoprofSession> session_;

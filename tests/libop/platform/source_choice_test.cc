@@ -4,7 +4,6 @@
 #include <gmock/gmock.h>
 
 #include "libop/events/catalog.h"
-#include "libop/platform/xen_counters.h"
 #include "tests/support/scratch.h"
 
 namespace op {
@@ -134,20 +133,41 @@ TEST(ChooseSources, KeepsToTheTimerIfTheModuleSaysSo) {
   EXPECT_THAT(plan.notices, ElementsAre(HasSubstr("timer=1")));
 }
 
-TEST(VpmuObstacle, NamesEachPreconditionInTurn) {
-  Machine machine{.is_dom0 = true};
-  const auto obstacle = [&] { return VpmuObstacle(machine).value_or(Error("none")).Describe(); };
-  EXPECT_THAT(obstacle(), HasSubstr("dom0=pv"));
-  machine.is_xen_pv = true;
-  EXPECT_THAT(obstacle(), HasSubstr("CONFIG_XEN_HAVE_VPMU"));
-  machine.pmu_mode = "off";
-  EXPECT_THAT(obstacle(), HasSubstr("vpmu=on"));
-  machine.pmu_mode = "self";
-  EXPECT_THAT(obstacle(), HasSubstr("found no counters"));
-  machine.has_pmu = true;
-  EXPECT_THAT(obstacle(), HasSubstr("BTF"));
-  machine.has_btf = true;
-  EXPECT_EQ(obstacle(), "none");
+TEST(ChooseSources, KnowsWhenTsxTakesTheFourthCounterAndHowEachXenIsTold) {
+  const auto notices = [](const char* version, XenTrial trial,
+                          const std::vector<std::string>& specs) {
+    const auto events =
+        EventCatalog::ForCpuType("i386/skylake").Resolve(specs, 0, [](const auto&) {});
+    return ChooseSources({.is_dom0 = true, .xen_cpu_type = "i386/skylake", .xen_version = version},
+                         {.events = events, .xen = std::move(trial), .only_counts = true})
+        .notices;
+  };
+  const std::vector<std::string> four = {"cycles", "instructions", "l3-hits", "l3-misses"};
+  EXPECT_THAT(
+      notices("4.17", {.counters = XenCounters::kXenoprof, .tsx_takes_counter = true}, four),
+      ElementsAre(::testing::MatchesRegex("l3-misses may be wrong.* tsx=0[.]")));
+  EXPECT_THAT(
+      notices("4.17", {.counters = XenCounters::kXenoprof, .tsx_takes_counter = false}, four),
+      IsEmpty());
+  EXPECT_THAT(notices("4.11", kXenoprofDelivers, four), ElementsAre(HasSubstr("vpmu=rtm-abort")));
+  // Cycles and instructions have fixed counters there.
+  EXPECT_THAT(notices("4.17", {XenCounters::kVpmu}, four), IsEmpty());
+  EXPECT_THAT(
+      notices("4.17", {XenCounters::kVpmu}, {"l3-hits", "l3-misses", "branches", "branch-misses"}),
+      ElementsAre(HasSubstr("branch-misses may be wrong")));
+}
+
+TEST(ChooseSources, CountsInKvmGuestsOnlyIfAskedAndIfThatKeepsNoneFromStarting) {
+  const auto plan = [](bool wants_guests, bool lends_pmu) {
+    return ChooseSources({.has_pmu = true, .has_kvm = true, .kvm_lends_pmu = lends_pmu},
+                         {.events = {Cycles()}, .wants_guests = wants_guests});
+  };
+  EXPECT_FALSE(plan(false, false).counts_in_guests);
+  EXPECT_TRUE(plan(true, false).counts_in_guests);
+  const SourcePlan mediated = plan(true, true);
+  EXPECT_FALSE(mediated.counts_in_guests);
+  EXPECT_EQ(mediated.events.back().event.kind, Event::Kind::kTimer);
+  EXPECT_THAT(mediated.notices, ::testing::Contains(HasSubstr("enable_mediated_pmu")));
 }
 
 TEST(ChooseSources, OffXenTakesXenForANoticeAndGuestsForAnError) {

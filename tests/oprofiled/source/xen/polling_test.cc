@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <cerrno>
+#include <cstring>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -146,6 +147,42 @@ TEST(GuestTracker, TellsAGuestFromAnEarlierOneWithItsIdAndUuid) {
   EXPECT_EQ(std::tie(second.incarnation, second.is_new), std::tuple(1u, true));
 }
 
+TEST(GuestTracker, TakesALivingGuestWithAnotherUuidForTheSame) {
+  FakeXen xen;
+  xen.guests[3] = {.name = "web"};
+  xen.Run(3, 0, 1h);
+  GuestTracker tracker(xen, ParseGuestList("all", ""), Ignore);
+  const GuestTracker::Clock::time_point now;
+  tracker.Poll(now);
+  xen.guests[3].uuid = std::byte{7};
+  EXPECT_THAT(tracker.Poll(now + 10ms).gone, IsEmpty());
+  // By now, a new guest could have run for as long.
+  xen.guests[3].uuid = std::byte{8};
+  EXPECT_THAT(tracker.Poll(now + 2h).gone, ElementsAre(3));
+}
+
+TEST(GuestTracker, MakesNoGuestOfOneThatXcpNgIsAboutToDestroy) {
+  class MarkingXen final : public FakeXen {
+   public:
+    int ListDomains(std::vector<Domain>& domains) override {
+      FakeXen::ListDomains(domains);
+      for (Domain& domain : domains) {
+        if (is_marking) std::memcpy(domain.uuid.data(), "\xde\xad\xbe\xef\xde\xad\xbe\xef", 8);
+      }
+      return 0;
+    }
+    bool is_marking = false;
+  } xen;
+  xen.guests[3] = {.name = "young"};
+  GuestTracker tracker(xen, ParseGuestList("all", ""), Ignore);
+  tracker.Poll({});
+  xen.guests[4] = {.name = "never seen before"};
+  xen.is_marking = true;
+  const GuestTracker::Update update = tracker.Poll(GuestTracker::Clock::time_point(1h));
+  EXPECT_THAT(update.gone, IsEmpty());
+  EXPECT_THAT(update.arrived, IsEmpty());
+}
+
 TEST(GuestTracker, LeavesOutAGuestByIdOrByNameEvenWhileItMigrates) {
   FakeXen xen;
   xen.guests = {{3, {"web"}}, {4, {"db--incoming"}}, {5, {"mail"}}};
@@ -163,6 +200,21 @@ TEST(PollSource, KeepsToItsRateUntilTheBudgetIsSpent) {
   EXPECT_NEAR(pause_in_ms(0ms, 0), 5, 0.01);
   EXPECT_NEAR(pause_in_ms(0ms, 1), 15, 0.01);
   EXPECT_NEAR(pause_in_ms(100ms, 0.5), 300, 0.01);
+}
+
+TEST(PollSource, RemembersThatAGuestWhichHasEndedGaveSamples) {
+  auto owned = std::make_unique<FakeXen>();
+  FakeXen& xen = *owned;
+  xen.guests[3] = {.name = "web"};
+  xen.run_per_round = 2ms;
+  PollSource source(std::move(owned), {ParseGuestList("all", "")}, Ignore);
+  testing::GuestSink sink;
+  for (int stretch = 0; stretch < 2; ++stretch) {
+    source.Start(sink);
+    source.Stop();
+    xen.guests.clear();
+  }
+  EXPECT_THAT(source.Warnings(), IsEmpty());
 }
 
 TEST(PollSource, CountsWhatDoesNotFitItsQueue) {

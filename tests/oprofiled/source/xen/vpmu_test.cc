@@ -62,6 +62,12 @@ class FakeCounters final : public SampleSource {
   std::vector<PmuTag>& tags_;
 };
 
+class NoTagger final : public PmuTagger {
+ public:
+  int SetOutput(std::uint32_t /*cpu*/, int /*descriptor*/) override { return ENOSYS; }
+  int Tag(int /*counter_descriptor*/, std::uint32_t /*event*/) override { return ENOSYS; }
+};
+
 class Vpmu : public ::testing::Test {
  protected:
   Vpmu() { xen_->guests[2] = {.name = "web"}; }
@@ -82,8 +88,9 @@ class Vpmu : public ::testing::Test {
       }
       return std::make_unique<FakeCounters>(*perf.relay, tags_);
     };
-    return std::make_unique<VpmuSource>(VpmuSource::Parts{std::move(xen_), nullptr, open_perf},
-                                        config, Ignore);
+    return std::make_unique<VpmuSource>(
+        VpmuSource::Parts{std::move(xen_), std::make_unique<NoTagger>(), open_perf}, config,
+        Ignore);
   }
   void Overflow(const PmuTag& tag, std::size_t times = 1) { tags_.insert(tags_.end(), times, tag); }
 
@@ -167,6 +174,18 @@ TEST_F(Vpmu, RestoresTheModeAlsoAfterACrash) {
   EXPECT_EQ(ReadFile(mode_file_), "hv");
 }
 
+TEST_F(Vpmu, IsSetUpAnewWithOtherCounts) {
+  const std::unique_ptr<VpmuSource> source = Open({"l3-misses:5000"});
+  testing::GuestSink sink;
+  source->Start(sink);
+  Overflow({.domain = 2});
+  source->Pause(sink);
+  EXPECT_EQ(sink.samples.size(), 1U);
+  source->Resume({.counts = {{0, 7000}}}, sink);
+  EXPECT_EQ(counters_.back().sample_period, 7000U);
+  EXPECT_GT(sink.gaps.count(), 0);
+}
+
 TEST_F(Vpmu, NeedsAPinnedVcpuOnEveryCpu) {
   const auto refusal = [&] { return ErrorOf([&] { RequirePinnedDom0(*xen_, OnlineCpus()); }); };
   xen_->shift = 1;
@@ -179,15 +198,6 @@ TEST_F(Vpmu, NeedsAPinnedVcpuOnEveryCpu) {
 
 TEST_F(Vpmu, RefusesAnEventOfBothThreads) {
   EXPECT_THAT(ErrorOf([&] { Open({"CPU_CLK_UNHALTED.THREAD_P_ANY"}); }), HasSubstr("other thread"));
-}
-
-TEST(PaceForVpmu, SharesTheRateAmongTheEventsThatHaveNoCount) {
-  const std::vector<std::string> specs = {"cycles", "instructions", "l3-hits", "l3-misses:7000"};
-  std::vector<Event> events = EventCatalog::ForCpuType("i386/skylake").Resolve(specs, 0, Ignore);
-  PaceForVpmu(events, ParseEventSpecs(specs), {.cpu_mhz = 3000});
-  std::vector<std::uint32_t> counts;
-  std::ranges::transform(events, std::back_inserter(counts), &Event::count);
-  EXPECT_THAT(counts, ElementsAre(60'000'000, 60'000'000, 1'200'000, 7000));
 }
 
 }  // namespace
