@@ -15,7 +15,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/render/archive.cc opreport/render/archive.h \
 	opreport/render/assembly_listing.cc opreport/render/assembly_listing.h \
 	opreport/render/domain_tables.cc opreport/render/domain_tables.h \
-	opreport/render/exports.cc opreport/render/exports.h \
+	opreport/render/exports.cc opreport/render/exports.h opreport/render/pprof.cc \
 	opreport/render/gmon.cc opreport/render/gmon.h \
 	opreport/render/heading.cc opreport/render/heading.h \
 	opreport/render/html.cc opreport/render/html.h \
@@ -36,6 +36,7 @@ opreport_libreport_a_SOURCES = \
 	opreport/select/losses.cc opreport/select/losses.h \
 	opreport/select/matcher.cc opreport/select/matcher.h \
 	opreport/select/paths.cc opreport/select/paths.h \
+	opreport/select/precision.cc opreport/select/precision.h \
 	opreport/select/profile_spec.cc opreport/select/profile_spec.h \
 	opreport/select/selection.cc opreport/select/selection.h \
 	opreport/select/session.cc opreport/select/session.h \

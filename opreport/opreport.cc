@@ -7,6 +7,7 @@
 #include "opreport/render/xml.h"
 #include "opreport/request.h"
 #include "opreport/select/losses.h"
+#include "opreport/select/precision.h"
 #include "opreport/watch.h"
 
 namespace op::report {
@@ -68,6 +69,33 @@ void WriteTable(const Table& table, const Request& request, Tool& tool) {
   });
 }
 
+// Each CPU's counter keeps up to a period of events, which no sample shows.
+void ReportRemainders(const DomainProfile& profile, const Selection& selection,
+                      const Notify& notify) {
+  constexpr std::uint64_t kNotablePart = 20;
+  const std::uint64_t cpus = CpusWithRemainders(selection.sessions());
+  std::map<SampledEvent, std::uint64_t> totals;
+  for (const auto& [key, row] : profile.rows) totals[key.second] += row.Work();
+  for (const auto& [event, samples] : totals) {
+    if (event.is_timer() || cpus * kNotablePart <= samples) continue;
+    notify(fmt::format(
+        "warning: the estimates of {} may lack up to {} events between them, which stayed in Xen's "
+        "counters; record with a lower count, or count with ocount --domains",
+        event.name, cpus * event.count));
+  }
+}
+
+// The two overviews divide the samples differently.
+void ReportBaseOfPercent(const std::vector<ProcessRow>& rows, const Notify& notify) {
+  const auto is_idle_or_serves = [](const ProcessRow& row) {
+    return row.serves || (row.pid == 0 && row.domain.id == 0U);
+  };
+  if (std::ranges::none_of(rows, is_idle_or_serves)) return;
+  notify(
+      "Here percent is of all samples, with the host's idle time, and work for a guest is the "
+      "host's. --by-domain leaves idle time out, and charges that work to the guest.");
+}
+
 Table DomainReport(const Selection& selection, const Request& request, Tool& tool) {
   const Notify& notify = tool.feedback().notify;
   const DomainProfile profile = BuildDomainProfile(selection);
@@ -75,13 +103,17 @@ Table DomainReport(const Selection& selection, const Request& request, Tool& too
     return DomainComparison(profile, BuildDomainProfile(tool.Select(tool.specs().back())),
                             request.format, notify);
   }
-  if (request.interval == 0) return DomainTable(profile, request.format);
+  ReportRemainders(profile, selection, notify);
+  if (request.interval == 0) {
+    return WithPrecision(DomainTable(profile, request.format), selection, request.format);
+  }
   const auto intervals = SplitOverTime(profile, selection, request.interval);
   if (std::ranges::any_of(intervals,
                           [&](const auto& one) { return one.seconds > request.interval; })) {
     notify("warning: some intervals are longer, as the session keeps old times less exactly");
   }
-  return IntervalTable(profile, intervals, request.format);
+  return WithPrecision(IntervalTable(profile, intervals, request.format), selection,
+                       request.format);
 }
 
 void WriteOverview(const Request& request, Tool& tool) {
@@ -91,7 +123,10 @@ void WriteOverview(const Request& request, Tool& tool) {
   if (request.by_domain) {
     WriteTable(DomainReport(selection, request, tool), request, tool);
   } else if (request.by_process) {
-    WriteTable(ProcessTable(BuildProcessProfile(selection), request.threshold, request.format),
+    const std::vector<ProcessRow> rows = BuildProcessProfile(selection);
+    ReportBaseOfPercent(rows, tool.feedback().notify);
+    WriteTable(WithPrecision(ProcessTable(rows, request.threshold, request.format), selection,
+                             request.format),
                request, tool);
   } else {
     WriteTable(LedgerTable(selection, request.format), request, tool);
@@ -139,13 +174,16 @@ void WriteSymbols(Input& input, const Request& request, Tool& tool) {
     return WriteRows(std::move(profile), RenderSymbols, input, request, tool);
   }
   OrderOf(request).Sort(profile.rows);
-  WriteTable(SymbolTableOf(profile, input.columns), request, tool);
+  WriteTable(WithPrecision(SymbolTableOf(profile, input.columns), input.selection, request.format),
+             request, tool);
 }
 
 void WriteSummary(const Input& input, const Request& request, Tool& tool) {
   const Summary summary = Summarize(input.columns, request.threshold, request.reversed);
   if (request.format != TableFormat::kText) {
-    return WriteTable(SummaryTable(summary, input.columns), request, tool);
+    return WriteTable(
+        WithPrecision(SummaryTable(summary, input.columns), input.selection, request.format),
+        request, tool);
   }
   tool.Write(request.output_file,
              [&](Output& out) { RenderSummary(summary, input.columns, request.text, out); });
@@ -163,7 +201,7 @@ void WriteProfile(Request& request, Tool& tool) {
   if (tool.specs().size() == 2) {
     WriteDifference(input, request, tool);
   } else if (request.call_graph) {
-    ReportMissingCallers(input.selection.sessions(), CallersAs::kArcs, tool.feedback().notify);
+    ReportMissingCallers(input.selection.session_set(), CallersAs::kArcs, tool.feedback().notify);
     WriteRows(BuildCallGraph(input.columns, request.filter, request.threshold, input.symbolizer,
                              tool.feedback()),
               RenderCallGraph, input, request, tool);
@@ -179,8 +217,11 @@ void WatchDomains(const Request& request, Tool& tool) {
   DomainProfile earlier;
   Watch(std::chrono::seconds(request.watch), tool, [&] {
     const DomainProfile before = std::exchange(earlier, {});
-    earlier = BuildDomainProfile(tool.Select(tool.single_spec()));
-    WriteTable(DomainTable(GrowthSince(before, earlier), request.format), request, tool);
+    const Selection selection = tool.Select(tool.single_spec());
+    earlier = BuildDomainProfile(selection);
+    WriteTable(WithPrecision(DomainTable(GrowthSince(before, earlier), request.format), selection,
+                             request.format),
+               request, tool);
   });
 }
 

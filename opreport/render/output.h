@@ -22,7 +22,11 @@ class Output {
   }
   template <typename... Arguments>
   void Print(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+#if FMT_VERSION >= 100000
+    WriteFormatted(format.get(), fmt::make_format_args(arguments...));
+#else
     WriteFormatted(format, fmt::make_format_args(arguments...));
+#endif
   }
   // Must end the work: a destructor could not report a full disk.
   void Flush();

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/render/tables.h"
 
+#include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
 
+#include "libop/base/text.h"
 #include "opreport/select/losses.h"
 #include "opreport/select/paths.h"
+#include "opreport/select/precision.h"
 
 namespace op::report {
 namespace {
@@ -231,6 +234,28 @@ Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableF
     labels.push_back(row.domain.label);
   }
   EndWithLabel(table, labels, format);
+  return table;
+}
+
+Table WithPrecision(Table table, const Selection& selection, TableFormat format) {
+  if (format == TableFormat::kText) return table;
+  const auto place_of = [&](std::string_view column) {
+    return static_cast<std::size_t>(std::ranges::find(table.columns, column) -
+                                    table.columns.begin());
+  };
+  const std::size_t label = place_of("label"), event = place_of("event"),
+                    count = place_of("samples");
+  table.columns.insert(table.columns.end(), {"estimated_observations", "samples_error"});
+  std::map<std::pair<std::string, bool>, Precision> known;
+  for (TableRow& row : table.rows) {
+    const std::string& name = row.at(event).value();
+    const std::pair key(row.at(label).value(), name.substr(0, name.find(':')) == "TIMER");
+    const auto [entry, is_new] = known.try_emplace(key);
+    if (is_new) entry->second = PrecisionOf(selection.sessions(), key.first, key.second);
+    const std::optional<std::uint64_t> samples = ParseNumber(row.at(count).value());
+    row.push_back(samples ? Cell::Decimal(entry->second.ObservationsIn(*samples), 0) : Cell());
+    row.push_back(samples ? Cell::Decimal(entry->second.ErrorOf(*samples), 0) : Cell());
+  }
   return table;
 }
 

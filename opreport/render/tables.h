@@ -34,6 +34,10 @@ Table ChangeTable(const std::vector<CountChange>& changes, TableFormat format);
 // Leaves out the rows under `threshold` percent of their event.
 Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format);
 
+// In CSV and JSON, ends each row of a table that has "label", "event" and "samples" with what those
+// samples rest on, and with their error.
+Table WithPrecision(Table table, const Selection& selection, TableFormat format);
+
 // The ledger, or as much of one as OProfile's counters give.
 Table LedgerTable(const Selection& selection, TableFormat format);
 

@@ -9,6 +9,7 @@
 #include "libop/base/text.h"
 #include "libop/session/ledger.h"
 #include "opreport/select/paths.h"
+#include "opreport/select/precision.h"
 
 namespace op::report {
 namespace {
@@ -30,28 +31,76 @@ const char* OverflowRemedy(const Ledger::Account& account) {
              : "; record with larger buffers or a lower rate";
 }
 
-void ReportLedger(const Ledger& ledger, const Notify& notify) {
-  for (const Ledger::Account& account : ledger.accounts) {
-    const std::string whose = fmt::format("{} ({} source)", account.domain, account.source);
-    Tally lost;
-    for (const auto& [cause, amount] : account.lost) lost[cause] = amount.samples;
-    if (const std::uint64_t total = Total(account.lost).samples; total != 0) {
-      notify(fmt::format("warning: {} of {} samples of {} were lost ({}){}", total,
-                         account.received.samples, whose, Describe(lost),
-                         lost.contains("buffer-overflow") ? OverflowRemedy(account) : ""));
+double Percent(std::uint64_t part, std::uint64_t whole) {
+  return 100 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+}
+
+std::string Title(const Domain& domain) { return domain.name.empty() ? domain.label : domain.name; }
+
+void ReportFewObservations(const Ledger::Account& account, const std::string& whose,
+                           const Notify& notify) {
+  constexpr double kNotablePoints = 2;
+  const auto [observations, samples] = account.stored;
+  if (samples < 2 * observations || observations == 0) return;
+  Precision precision;
+  precision.Add(account);
+  const double points = 100 * precision.ErrorOf(samples / 2) / static_cast<double>(samples);
+  if (points < kNotablePoints) return;
+  notify(fmt::format(
+      "warning: the {} samples of {} rest on {} observations, so a share of them can be off by "
+      "{:.0f} points; record for longer{}",
+      samples, whose, observations, std::min(points, 100.0),
+      account.source == "poll" ? ", or with a higher --domain-hz or --domain-budget" : ""));
+}
+
+std::string_view WhyStacksAreCut(const Session& session, const Ledger::Account& account) {
+  if (account.domain == Domain::kHostLabel) {
+    return "by --callgraph's depth, their size, or code with no .eh_frame";
+  }
+  if (session.is_kvm_host()) return "as KVM's guests get no callers";
+  if (account.source == "vpmu") return "as vpmu gives guests no callers";
+  return "by --callgraph's depth, code with no frame pointers, or a change while they were read";
+}
+
+void ReportAccount(const Ledger::Account& account, const Domain& domain, const Notify& notify) {
+  const std::string whose = fmt::format("{} ({} source)", Title(domain), account.source);
+  Tally lost;
+  for (const auto& [cause, amount] : account.lost) lost[cause] = amount.samples;
+  if (const std::uint64_t total = Total(account.lost).samples; total != 0) {
+    notify(fmt::format("warning: {} of {} samples of {} were lost ({}){}", total,
+                       account.received.samples, whose, Describe(lost),
+                       lost.contains("buffer-overflow") ? OverflowRemedy(account) : ""));
+  }
+  Tally gaps = account.incidents;
+  // These cost no sample. A torn stack is reported with the others that were cut short.
+  for (const char* const harmless : {"stack-torn", "mode-corrected"}) gaps.erase(harmless);
+  if (const auto taskless = gaps.extract("task-not-found")) {
+    const double percent = Percent(taskless.mapped(), account.received.observations);
+    if (percent >= 1) {
+      notify(fmt::format("warning: {:.0f}% of the observations of {} lack their process", percent,
+                         whose));
     }
-    Tally gaps, blanks;
-    for (const auto& [cause, times] : account.incidents) {
-      (cause == "stack-torn" || cause == "task-not-found" ? blanks : gaps)[cause] = times;
-    }
-    if (const std::string causes = Describe(gaps); !causes.empty()) {
-      notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {})",
-                         whose, causes));
-    }
-    if (const std::string causes = Describe(blanks); !causes.empty()) {
-      notify(fmt::format("warning: some observations of {} lack their process or callers ({})",
-                         whose, causes));
-    }
+  }
+  if (const std::string causes = Describe(gaps); !causes.empty()) {
+    notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {})",
+                       whose, causes));
+  }
+  ReportFewObservations(account, whose, notify);
+}
+
+// Under Xen, a domain's CPUs are not the machine's, and each source knows only one of the two.
+void ReportMeaningOfCpus(const Session& session, const Notify& notify) {
+  const auto has_cpu = [](const Session::Entry& entry) { return entry.path.cpu.has_value(); };
+  if (std::ranges::none_of(session.entries(), has_cpu)) return;
+  const Words sources = session.Sources();
+  if (std::ranges::count(sources, "xenoprof") != 0) {
+    notify("In xenoprof's samples, cpu:N is each domain's own vCPU N, and no physical CPU.");
+  }
+  if (std::ranges::count(sources, "poll") != 0) {
+    notify(
+        "In the timer's samples, cpu:N is dom0's vCPU N for dom0, but the physical CPU N for "
+        "guests. "
+        "Choose a domain with domain: to keep the two apart.");
   }
 }
 
@@ -82,9 +131,11 @@ void ReportCounters(const SessionPaths& session, const Notify& notify) {
   }
 }
 
-void ReportSilentGuests(const Session& session, const Manifest& manifest, const Notify& notify) {
+void ReportSilentGuests(const SessionSet& sessions, const Session& session,
+                        const Manifest& manifest, const Notify& notify) {
   for (const Manifest::Domain& domain : manifest.domains) {
     if (domain.id == 0) continue;  // its rows have the names of its own images
+    if (!sessions.Wants(Domain::Of(domain))) continue;
     const std::string prefix = fmt::format("domain{}-", domain.id);
     const auto is_its_row = [&](const Session::Entry& entry) {
       const std::string_view row = BaseName(entry.path.image.name);
@@ -131,24 +182,24 @@ Words LossCounterFiles(const SessionPaths& session) {
   return files;
 }
 
-void ReportCutStacks(const Session& session, const Notify& notify) {
-  for (const Ledger ledger = session.ledger().value_or(Ledger());
-       const Ledger::Account& account : ledger.accounts) {
-    if (account.cut_stacks == 0) continue;
-    const std::uint64_t all = account.whole_stacks + account.cut_stacks;
-    notify(fmt::format(
-        "{} of all {} stacks recorded for {} ({:.1f}%) were cut short, by --callgraph's "
-        "depth, their size, or code with no .eh_frame.",
-        account.cut_stacks, all, account.domain,
-        100 * static_cast<double>(account.cut_stacks) / static_cast<double>(all)));
+void ReportCutStacks(const SessionSet& sessions, const Notify& notify) {
+  for (const Session& session : sessions.all()) {
+    for (const Ledger ledger = session.ledger().value_or(Ledger());
+         const Ledger::Account& account : ledger.accounts) {
+      const Domain domain = session.DomainCalled(account.domain);
+      if (account.cut_stacks == 0 || !sessions.Wants(domain)) continue;
+      const std::uint64_t all = account.whole_stacks + account.cut_stacks;
+      notify(fmt::format("{} of all {} stacks recorded for {} ({:.1f}%) were cut short, {}.",
+                         account.cut_stacks, all, Title(domain), Percent(account.cut_stacks, all),
+                         WhyStacksAreCut(session, account)));
+    }
   }
 }
 
-void ReportMissingCallers(const std::deque<Session>& sessions, CallersAs needed,
-                          const Notify& notify) {
+void ReportMissingCallers(const SessionSet& sessions, CallersAs needed, const Notify& notify) {
+  ReportCutStacks(sessions, notify);
   bool has_stacks = false, has_arcs = false;
-  for (const Session& session : sessions) {
-    ReportCutStacks(session, notify);
+  for (const Session& session : sessions.all()) {
     has_stacks |= Exists(session.paths().stacks().string());
     has_arcs |= std::ranges::any_of(session.entries(), [](const Session::Entry& entry) {
       return entry.path.callee.has_value();
@@ -161,13 +212,22 @@ void ReportMissingCallers(const std::deque<Session>& sessions, CallersAs needed,
   }
 }
 
-void ReportLosses(const Session& session, const Notify& notify) {
+void ReportLosses(const SessionSet& sessions, const Session& session, const Notify& notify) {
   if (const std::optional<Ledger>& ledger = session.ledger()) {
-    ReportLedger(*ledger, notify);
+    for (const Ledger::Account& account : ledger->accounts) {
+      const Domain domain = session.DomainCalled(account.domain);
+      // A loss in the host's buffers may have been a guest's sample, unless guests were polled.
+      const bool is_shared = account.domain == Domain::kHostLabel &&
+                             (session.is_kvm_host() || SeesXen(account.source));
+      if (is_shared || sessions.Wants(domain)) ReportAccount(account, domain, notify);
+    }
   } else {
     ReportCounters(session.paths(), notify);
   }
-  if (const auto& manifest = session.manifest()) ReportSilentGuests(session, *manifest, notify);
+  if (const auto& manifest = session.manifest()) {
+    ReportSilentGuests(sessions, session, *manifest, notify);
+  }
+  ReportMeaningOfCpus(session, notify);
 }
 
 }  // namespace op::report

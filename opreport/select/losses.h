@@ -2,28 +2,29 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 
 #include "libop/base/error.h"
-#include "opreport/select/session.h"
+#include "opreport/select/session_set.h"
 
 namespace op::report {
 
-// Says what a session lacks: lost samples by cause, throttling, and guests that gave no sample.
-// The ledger is believed if there is one, else OProfile's counters under stats/.
-void ReportLosses(const Session& session, const Notify& notify);
+// These speak only of the domains that `sessions` wants, and call them by their names.
+
+// Says what a session lacks: lost samples by cause, throttling, guests that gave no sample, and
+// samples that rest on few observations. The ledger is believed if there is one, else OProfile's
+// counters under stats/.
+void ReportLosses(const SessionSet& sessions, const Session& session, const Notify& notify);
 
 // Says what share of the stacks that the recorder has unwound did not reach their end.
-void ReportCutStacks(const Session& session, const Notify& notify);
+void ReportCutStacks(const SessionSet& sessions, const Notify& notify);
 
 // Says what keeps a report of callers from being whole: stacks that were cut short, or that were
 // never recorded. OProfile kept only arcs, which are enough for a call graph.
 enum class CallersAs { kArcs, kStacks };
-void ReportMissingCallers(const std::deque<Session>& sessions, CallersAs needed,
-                          const Notify& notify);
+void ReportMissingCallers(const SessionSet& sessions, CallersAs needed, const Notify& notify);
 
 // What OProfile's files under stats/ say, added up over the CPUs.
 struct DriverCounters {

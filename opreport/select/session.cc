@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <set>
 
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 

@@ -4,8 +4,11 @@
 //   guest ID NAME TYPE
 //   program PID COMMAND, thread PID COMMAND      of the host; the second is a kernel's
 //   samples COUNT EVENT-INDEX host|ID user|kernel|xen PID|- [COMMAND]
+//   weight SAMPLES                               of each observation from here on
 //   incident ID WHAT
 //   lost COUNT host|ID CAUSE
+// In the environment: CALLGRAPH=DEPTH, XEN_CPUS=NUMBER, and SEPARATE_CPUS=1.
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <sstream>
@@ -32,7 +35,7 @@ std::uint64_t HostKernelAddress() {
   return 0;
 }
 
-void Replay(const std::string& line, SampleSink& sink) {
+void Replay(const std::string& line, std::uint32_t& weight, SampleSink& sink) {
   std::istringstream words(line);
   std::string verb, first, second, mode, pid, command;
   std::uint32_t number = 0;
@@ -45,12 +48,14 @@ void Replay(const std::string& line, SampleSink& sink) {
     sink.OnMapping(number, {kAddress, 2 * kAddress, 0, "/gone/" + first, "aa"});
   } else if (verb == "thread") {
     sink.OnCommand(number, first);
+  } else if (verb == "weight") {
+    weight = number;
   } else if (verb == "incident") {
     sink.OnIncident(first, number);
   } else if (verb == "lost") {
     sink.OnLoss({second, {number, number}, NumberOr(first, kHost)});
   } else if (verb == "samples") {
-    Sample sample{.event = NumberOr(first, 0), .address = kAddress};
+    Sample sample{.event = NumberOr(first, 0), .weight = weight, .address = kAddress};
     sample.mode = mode == "user" ? Mode::kUser : mode == "xen" ? Mode::kHypervisor : Mode::kKernel;
     sample.domain = NumberOr(second, kHost);
     sample.pid = NumberOr(pid, kUnknownTask);
@@ -71,7 +76,8 @@ class Script final : public SampleSource {
 
   std::string_view name() const override { return name_; }
   void Start(SampleSink& sink) override {
-    for (std::string line; std::getline(std::cin, line);) Replay(line, sink);
+    std::uint32_t weight = 1;
+    for (std::string line; std::getline(std::cin, line);) Replay(line, weight, sink);
   }
   void Stop() override {}
   void Drain(SampleSink& /*sink*/, Drained /*how*/) override {}
@@ -91,6 +97,13 @@ Event ParseEvent(std::string_view text) {
 
 int ReplaySamples(const std::vector<std::string>& arguments) {
   Recording recording{.session_dir = arguments.at(1), .kernel = {.no_vmlinux = true}};
+  const auto setting = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return NumberOr(value != nullptr ? value : "", 0);
+  };
+  recording.callgraph_depth = setting("CALLGRAPH");
+  recording.plan.xen_cpus = setting("XEN_CPUS");
+  recording.separate.cpu = setting("SEPARATE_CPUS") != 0;
   Sources sources;
   sources.push_back(std::make_unique<Script>(arguments.at(2)));
   for (std::size_t index = 3; index < arguments.size(); ++index) {

@@ -271,3 +271,56 @@ END
   refuses "write GUEST=DIR" opreport --domain-roots=/
   refuses '"gone" in --domain-roots is not a directory' opreport --domain-roots=web=gone
 }
+
+@test "samples that rest on few observations are said to, and carry their error" {
+  replay poll TIMER <<<'guest 3 web pv
+                        guest 5 db pv
+                        weight 200
+                        samples 75 0 3 user -
+                        samples 25 0 3 kernel -
+                        weight 10
+                        samples 5000 0 5 user -'
+  run -0 --separate-stderr opreport
+  contains "${stderr:?}" "the 20000 samples of web (poll source) rest on 100 observations, so a share of them can be off by 10 points"
+  lacks "$stderr" "of db"
+  local fields='map(select(.name == "web" and .samples == 15000) | [.estimated_observations, .samples_error])[]'
+  # 1.96 * 20000 * sqrt(0.75 * 0.25 / 100)
+  equals "$(json "$fields") $(json "$fields" -l) $(json "$fields" --by-domain)" "[75,1697] [75,1697] [75,1697]"
+}
+
+@test "warnings name the domain, give a share, and are only about those that are asked for" {
+  { echo 'guest 3 web pv
+          guest 5 db pv
+          samples 200 0 3 user -
+          samples 200 0 5 user -
+          incident 3 stack-torn
+          incident 5 task-not-found' && yes 'incident 3 task-not-found' | head -n 20; } |
+    CALLGRAPH=4 replay poll TIMER
+  run -0 --separate-stderr opreport --by-domain
+  contains "$stderr" "10% of the observations of web (poll source) lack their process"
+  lacks "$stderr" "db"
+  lacks "$stderr" "stack"
+  run -0 --separate-stderr opreport --format=folded domain:db
+  contains "$stderr" "200 of all 200 stacks recorded for db (100.0%) were cut short"
+  lacks "$stderr" web
+}
+
+@test "a report says what its percentages are of, and which CPUs it means" {
+  { cast && traffic 0 1; } | SEPARATE_CPUS=1 replay poll TIMER
+  run -0 --separate-stderr opreport --by-process
+  contains "$stderr" "percent is of all samples, with the host's idle time"
+  contains "$stderr" "cpu:N is dom0's vCPU N for dom0, but the physical CPU N for guests"
+}
+
+@test "--by-domain says what may have stayed in Xen's counters" {
+  { cast && traffic 0 1 && traffic 1 100; } | XEN_CPUS=40 replay xenoprof rare:10000:0 frequent:10000:0
+  run -0 --separate-stderr opreport --by-domain
+  contains "$stderr" "the estimates of rare may lack up to 400000 events"
+  lacks "$stderr" frequent
+}
+
+@test "--domain-roots says that it does nothing for a KVM guest" {
+  replay perf TIMER <<<$'guest 3 web kvm\nsamples 5 0 3 user -'
+  run -0 --separate-stderr opreport --domain-roots=web=/
+  contains "$stderr" "--domain-roots has no effect for web"
+}

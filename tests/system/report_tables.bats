@@ -219,7 +219,6 @@ EOF
   equals "$(warnings)" "warning: 6 of 106 samples of host (perf source) were lost (buffer-overflow: 6); \
 record with larger buffers or a lower rate
 warning: samples of host (perf source) may be missing (times that each cause arose: throttled: 2)
-warning: some observations of host (perf source) lack their process or callers (stack-torn: 1)
 warning: domain 3 (web) was profiled but gave no sample"
 }
 
