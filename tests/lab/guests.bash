@@ -9,11 +9,6 @@ START_GENTLY='opcontrol --start --timer-hz=100 --domain-budget=60'
 
 console_of() { echo "${LAB_DIR:-$BIN/../lab}/share/log/guest-$1.log"; }
 
-newest_kernel() {
-  apt-cache search --names-only '^linux-image-[0-9]+\.[0-9]+-amd64$' |
-    awk '{ print $1 }' | sort -V | tail -n 1
-}
-
 # sample_alone COUNT GUEST COMMAND: until there are that many more observations than when its kernel
 # had been read. The emulator crawls with several busy guests, so this one is paused again.
 sample_alone() {
@@ -49,4 +44,27 @@ calls() {
 check_path_of_read() {
   report "-c domain:$1"
   calls entry_SYSCALL_64_after_hwframe do_syscall_64 ksys_read vfs_read "$2"
+}
+
+# check_symbols GUEST: the session's snapshot against the guest's own /proc/kallsyms.
+check_symbols() {
+  local id start snapshot=${LAB_DIR:-$BIN/../lab}/share/snapshot
+  id=$(lab run "xl domid $1")
+  lab run "cp $CURRENT/meta/symbols/domain$id-kernel /share/snapshot
+           xl unpause $1; guest run $1 kallsyms_digest; xl pause $1"
+  start=$(awk '/ _text/ { print $1; exit }' "$(console_of "$1")")
+  echo "# $1: $(nm "$snapshot" | wc -l) symbols, from $start" >&3
+  equals "$(tr -d '\r' <"$(console_of "$1")" | awk '$2 == "-" { digest = $1 } END { print digest }')" \
+    "$(nm -p "$snapshot" | bash -c "while read -r address _ name; do
+         printf '%x %s\n' \$((0x\$address - 0xffffffff81000000 + 0x$start)) \$name; done" |
+      md5sum | cut -c1-32)"
+}
+
+# check_share GUEST: its hot function has 75% of its samples, within 5 points.
+check_share() {
+  local share
+  report "-l domain:$1 --domain-roots=$1=/guest-root"
+  share=$((1000 * $(samples ' hot$') / $(samples ' (hot|cold)$')))
+  echo "# $1: hot has $share in 1000" >&3
+  between "$share" 700 800
 }

@@ -21,9 +21,10 @@ lab_obstacle() {
   fi
 }
 
+# Of those that Debian 12 has.
 newest_kernel() {
-  apt-cache search --names-only '^linux-image-[0-9]+\.[0-9]+-amd64$' | awk '{ print $1 }' | sort -V |
-    tail -n 1
+  "$SOURCE_TREE/tests/lab/suite" bookworm apt-cache search --names-only '^linux-image-[0-9]+\.[0-9]+-amd64$' |
+    awk '{ print $1 }' | sort -V | tail -n 1
 }
 
 # boot_guest NAME TYPE VCPUS: unless it exists. It is left paused, as even an idle guest is a burden
@@ -33,6 +34,16 @@ boot_guest() {
 }
 
 triple_faults() { lab run 'xl dmesg | grep -c "Triple fault" || true'; }
+
+# Call from teardown(). QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only
+# that earns a retry.
+retry_if_triple_faults_exceed() {
+  if [[ -z ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] && (($(triple_faults) > $1)); then
+    echo "# a guest died of a triple fault: trying again" >&3
+    # shellcheck disable=SC2034 # for bats
+    BATS_TEST_RETRIES=2
+  fi
+}
 
 # Call from setup(). $PV, $PVH and $HVM are the ids of the guests pv, pvh and hvm, of 2 vCPUs each:
 # 1, 2 and 3, unless one had to be booted again.
@@ -62,12 +73,7 @@ quiesce() {
 tear_down_lab_test() {
   [[ -n ${FAULTS_BEFORE:-} ]] || return 0
   quiesce
-  # QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only that earns a retry.
-  if [[ -z ${BATS_TEST_COMPLETED:-} ]] && (($(triple_faults) > FAULTS_BEFORE)); then
-    echo "# a guest died of a triple fault: trying again" >&3
-    # shellcheck disable=SC2034 # for bats
-    BATS_TEST_RETRIES=2
-  fi
+  retry_if_triple_faults_exceed "$FAULTS_BEFORE"
 }
 
 # await_observations COUNT GUEST...

@@ -149,3 +149,8 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
 }
 
 @test "modules that come and go in dom0 get their own symbols" { check_modules; }
+
+# This kernel lets the mark for a build ID leak from one listener to the next.
+@test "a perf record beside the daemon gets its mappings unspoilt" {
+  equals "$(lab run 'opcontrol --start --no-vmlinux --timer-hz=100 >&2; listener')" "1 0"
+}

@@ -68,4 +68,8 @@ START='opcontrol --start --source=xenoprof --event=CPU_CLK_UNHALTED:1000000'
   contains "$output" "Source xenoprof  yes"
   contains "$output" "Source vpmu      no   Xen's vPMU is off; boot Xen with vpmu=on"
   eventually sample_until nmi 20 pv
+  # With no profiler to go by, it tries the counters, and the emulator's never overflow.
+  run -0 lab run "$KILL_DAEMON; opcontrol --check"
+  contains "$output" "Source xenoprof  no   xenoprof's counters give no interrupts"
+  contains "$output" "PMU              no"
 }

@@ -10,20 +10,6 @@ teardown() { tear_down_lab_test; }
 
 is_gone() { ! lab run "xl list $1" &>/dev/null; }
 
-# check_symbols GUEST: the session's snapshot against the guest's own /proc/kallsyms.
-check_symbols() {
-  local id start snapshot=${LAB_DIR:-$BIN/../lab}/share/snapshot
-  id=$(lab run "xl domid $1")
-  lab run "cp $CURRENT/meta/symbols/domain$id-kernel /share/snapshot
-           xl unpause $1; guest run $1 kallsyms_digest; xl pause $1"
-  start=$(awk '/ _text/ { print $1; exit }' "$(console_of "$1")")
-  echo "# $1: $(nm "$snapshot" | wc -l) symbols, from $start" >&3
-  equals "$(tr -d '\r' <"$(console_of "$1")" | awk '$2 == "-" { digest = $1 } END { print digest }')" \
-    "$(nm -p "$snapshot" | bash -c "while read -r address _ name; do
-         printf '%x %s\n' \$((0x\$address - 0xffffffff81000000 + 0x$start)) \$name; done" |
-      md5sum | cut -c1-32)"
-}
-
 @test "the decoded symbols are each guest's kallsyms, a module has its own, and a PIE shows 75:25" {
   lab run 'xl unpause hvm; guest run hvm "for m in \$(cat /modules/order); do insmod /modules/\$m.ko; done"
            xl pause hvm'
@@ -32,13 +18,10 @@ check_symbols() {
   sample_alone 1200 pvh split-pie
   sample_alone 60 hvm 'kernel_hash md4 1000'
   lab run 'opcontrol --shutdown'
-  local guest share
+  local guest
   for guest in pv pvh hvm; do check_symbols "$guest"; done
 
-  report '-l domain:pvh --domain-roots=pvh=/guest-root'
-  share=$((1000 * $(samples ' hot$') / $(samples ' (hot|cold)$')))
-  echo "# hot: $share in 1000" >&3
-  between "$share" 700 800
+  check_share pvh
   report '-l domain:hvm'
   contains "$(hottest md4)" md4_
   report '-c domain:hvm'

@@ -102,6 +102,24 @@ check_route() {
   done
 }
 
+@test "both routes agree on a guest's kernel, which is found even if the guest keeps to user mode" {
+  lab run "kill -CONT $PLAIN; kvm-guest run plain 'killall dd; split &'"
+  local source shares=()
+  for source in perf kvm-exit; do
+    lab run "opcontrol --reset; $START --source=$source --passive-domains=plain
+             until opcontrol --status | grep -qE '[)]: [0-9]{4,} samples'; do sleep 2; done"
+    run -0 lab run 'opcontrol --shutdown'
+    lacks "$output" "gets no kernel symbols"
+    lab run "test -e $CURRENT/meta/symbols/domain$PLAIN-kernel"
+    report ''
+    equals "$(samples "domain$PLAIN-modules")" 0
+    shares+=($((1000 * $(samples "domain$PLAIN-kernel") / $(samples "domain$PLAIN-"))))
+  done
+  echo "# the kernel's share in 1000, by perf and by exits: ${shares[*]}" >&3
+  between "${shares[0]}" $((shares[1] - 40)) $((shares[1] + 40))
+  lab run "kvm-guest run plain 'killall split; dd if=/dev/zero of=/dev/null bs=4M &'"
+}
+
 @test "a guest that comes and goes gets its rows, and symbols for a module above 4 GiB" {
   lab run "$START --passive-domains=all,-plain"
   local late

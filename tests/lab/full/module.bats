@@ -62,7 +62,7 @@ check_module() {
   dkms add "${trees[@]}" "$SOURCE_TREE/kernel-module"
   for kernel in linux-image-amd64 "$(newest_kernel)"; do
     LAB_KERNEL=$kernel "$SOURCE_TREE/tests/lab/build-module" "$LAB_DIR/module-$kernel"
-    headers=$(echo "$BIN/../lab-packages/${kernel/image/headers}"/usr/src/*-amd64)
+    headers=$(echo "$("$SOURCE_TREE/tests/lab/packages" headers "$kernel")"/usr/src/*-amd64)
     dkms build "${trees[@]}" "oprofile-ng/$(opcontrol --version | grep -oE '[0-9]+(\.[0-9]+)+' | tail -n 1)" \
       -k "${headers##*/linux-headers-}" --kernelsourcedir "$headers"
   done

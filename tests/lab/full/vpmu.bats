@@ -59,6 +59,10 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   lab run 'xl vcpu-pin 0 1 1'
   contains "$output" "vCPU 1 pinned to CPU 1; run xl vcpu-pin"
   equals "$(mode)" self
+  run -0 lab run 'opcontrol --check'
+  contains "$output" "Source vpmu      no   vpmu's counters give no interrupts"
+  contains "$output" "Exact counts     yes"
+  interrupt_in_background pmi
   contains "$(lab run 'opcontrol --check')" "Source vpmu      yes"
 }
 
@@ -153,6 +157,6 @@ mode() { lab run 'cat /sys/hypervisor/pmu/pmu_mode'; }
   equals "$(mode)" self
   lab run "$START --passive-domains=a"
   run -1 lab run 'OPROFILE_ROOT=/tmp/second opcontrol --start --source=xenoprof --no-vmlinux'
-  contains "$output" "boot Xen without the options vpmu"
+  contains "$output" "boot Xen without the option vpmu"
   eventually sample_until pmi 20 a
 }
