@@ -8,8 +8,8 @@
 
 #include "libop/base/command_line.h"
 #include "libop/base/text.h"
-#include "libop/session/guest_list.h"
 #include "libop/session/housekeeping.h"
+#include "libop/settings/guest_list.h"
 #include "opcontrol/setting_options.h"
 
 namespace op {

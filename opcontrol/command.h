@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 

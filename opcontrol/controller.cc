@@ -156,8 +156,8 @@ void Controller::SetUp(const Command& command) {
     }
   }
   if (was_running && !command.changes.empty()) {
-    Say("The profiling daemon is currently active, so changes to the configuration\n"
-        "will be used the next time you restart oprofile after a --shutdown or --deinit.");
+    Say("The profiling daemon is currently active, and keeps the settings that it started with.\n"
+        "The new ones are saved for its next start, after opcontrol --shutdown.");
   }
   if (was_running && command.starts_daemon()) Say(kAttention);
   if (was_running && !(command.passive_domains.empty() && command.active_domains.empty())) {
@@ -228,7 +228,7 @@ std::string Controller::AsRecorded(const std::string& spec) const {
 
 bool Controller::HasJoinedXenoprof() const {
   const std::optional<Reply> reply = machine_.is_xen_guest() ? Ask({Verb::kStatus}) : std::nullopt;
-  return reply && std::ranges::count(reply->details, "Source: xenoprof") != 0;
+  return reply && std::ranges::count(reply->sources, "xenoprof") != 0;
 }
 
 void Controller::Dump() {

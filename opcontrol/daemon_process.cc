@@ -15,6 +15,7 @@
 #include "libop/base/system_calls.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
+#include "libop/settings/table.h"
 
 namespace op {
 namespace {
@@ -61,19 +62,11 @@ std::vector<std::string> DaemonArguments(const Settings& settings, const std::ve
   add_changed("xen-image", settings.xen_image, initial.xen_image);
   add_changed("image", settings.image_filter, initial.image_filter);
   add_changed("callgraph", settings.callgraph_depth, initial.callgraph_depth);
-  add_changed("buffer-size", settings.buffers.total, initial.buffers.total);
-  add_changed("buffer-watershed", settings.buffers.watershed, initial.buffers.watershed);
-  add_changed("cpu-buffer-size", settings.buffers.per_cpu, initial.buffers.per_cpu);
-  add_changed("timer-hz", settings.rates.timer_hz, initial.rates.timer_hz);
-  add_changed("domain-hz", settings.rates.domain_hz, initial.rates.domain_hz);
-  add_changed("domain-budget", settings.rates.domain_budget, initial.rates.domain_budget);
-  add_changed("file-version", FileVersionName(settings.file_version),
-              FileVersionName(initial.file_version));
-  add_changed("source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
-  add_changed("unwind", UnwindingName(settings.unwinding), UnwindingName(initial.unwinding));
-  add_changed("cgroup", settings.cgroup, initial.cgroup);
-  if (settings.retention.rotate != 0) add("rotate", fmt::format("{}s", settings.retention.rotate));
-  if (settings.retention.keep != 0) add("keep", fmt::format("{}s", settings.retention.keep));
+  Settings passed = settings;
+  for (const Setting& row : SettingsTable(passed)) {
+    if (row.option != nullptr && row.taker != Setting::Taker::kOpcontrol && !row.is_default)
+      add(row.option, row.FormatOption());
+  }
   add_changed("passive-domains", command.passive_domains, "");
   add_changed("passive-images", command.passive_images, "");
   add_changed("active-domains", command.active_domains, "");
@@ -113,8 +106,10 @@ std::optional<Reply> EndDaemon(DaemonConnection& daemon, const Notify& notify) {
     if (daemon.pid() > 0) ::kill(daemon.pid(), SIGKILL);
   }
   pollfd exit{.fd = process.get(), .events = POLLIN};
-  if (process)
-    ::poll(&exit, 1, static_cast<int>(std::chrono::milliseconds(kShutdownPatience).count()));
+  // A thread that is stuck on a hung mount keeps the process for as long as that lasts. The
+  // daemon's lock then tells when it has done all else.
+  const std::chrono::milliseconds patience = reply ? std::chrono::seconds(3) : kShutdownPatience;
+  if (process) ::poll(&exit, 1, static_cast<int>(patience.count()));
   return reply;
 }
 

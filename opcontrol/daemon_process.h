@@ -7,7 +7,7 @@
 #include "libop/base/error.h"
 #include "libop/events/event.h"
 #include "libop/session/control.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 #include "opcontrol/command.h"
 
 namespace op {

@@ -1,17 +1,16 @@
+noinst_LIBRARIES += opcontrol/libcontrol.a
+nodist_opcontrol_libcontrol_a_SOURCES = joined/opcontrol.cc
+JOINED += $(nodist_opcontrol_libcontrol_a_SOURCES)
+
 oprofilelibexec_PROGRAMS += bin/opcontrol-main
-bin_opcontrol_main_SOURCES = \
-	opcontrol/command.cc opcontrol/command.h \
-	opcontrol/controller.cc opcontrol/controller.h \
-	opcontrol/daemon_process.cc opcontrol/daemon_process.h \
-	opcontrol/module.cc opcontrol/module.h \
-	opcontrol/opcontrol.cc \
-	opcontrol/saved_settings.cc opcontrol/saved_settings.h \
-	opcontrol/setting_options.cc opcontrol/setting_options.h \
-	opcontrol/status.cc opcontrol/status.h
-bin_opcontrol_main_LDADD = $(LIBOP)
+bin_opcontrol_main_SOURCES = opcontrol/opcontrol.cc
+bin_opcontrol_main_LDADD = opcontrol/libcontrol.a $(LIBOP)
+
+bin_PROGRAMS += bin/ophelp
+bin_ophelp_SOURCES = opcontrol/ophelp.cc
+bin_ophelp_LDADD = opcontrol/libcontrol.a $(LIBOP)
 
 # The launcher exists twice: for the build tree, and to be installed.
-EXTRA_DIST += opcontrol/launcher.in
 noinst_DATA += bin/opcontrol
 bin_SCRIPTS += opcontrol/opcontrol
 CLEANFILES += bin/opcontrol opcontrol/opcontrol

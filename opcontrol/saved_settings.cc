@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "libop/session/daemonrc.h"
+#include "libop/settings/daemonrc.h"
 
 namespace op {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libop/base/error.h"
-#include "libop/session/settings.h"
 #include "libop/session/system_paths.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 

@@ -8,6 +8,7 @@
 #include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "libop/elf/kernel_image.h"
+#include "libop/settings/table.h"
 
 namespace op {
 namespace {
@@ -82,13 +83,30 @@ std::string ParseRange(Text option, Text value) {
   return value;
 }
 
-auto DurationOr(const char* word) {
-  return
-      [word](Text option, Text value) { return value == word ? 0 : ParseDuration(option, value); };
+void ApplyRow(std::size_t index, std::string_view text, Settings& settings) {
+  const Setting row = SettingsTable(settings).at(index);
+  if (row.reset_word != nullptr && text == row.reset_word) {
+    Settings initial;
+    return row.Parse(row.key, SettingsTable(initial).at(index).Format());
+  }
+  if (std::holds_alternative<std::string*>(row.value))
+    row.check(fmt::format("--{}", row.option), text);
+  row.ParseOption(text);
 }
 
-auto Number(Limits limits = kAnyNumber) {
-  return [limits](Text option, Text value) { return ParseSetting(option, value, limits); };
+void AddOptionsOfTable(std::vector<Option>& options, std::vector<Change>& changes) {
+  Settings unused;
+  for (std::size_t index = 0; const Setting& row : SettingsTable(unused)) {
+    const auto apply = [index = index++, &changes](std::string_view text) {
+      Settings trial;
+      ApplyRow(index, text, trial);  // so that a bad value is refused before anything is done
+      changes.emplace_back([index, value = std::string(text)](Settings& settings) {
+        ApplyRow(index, value, settings);
+      });
+    };
+    if (row.option != nullptr)
+      options.push_back({row.option, '\0', row.value_name, row.help, apply});
+  }
 }
 
 }  // namespace
@@ -107,29 +125,15 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
     events->push_back(CheckedText(option, value));
     return *events;
   };
-  return {
+  std::vector<Option> options = {
       setting("event", 'e', "SPEC", "NAME:COUNT[:MASK[:KERNEL[:USER]]] or default; may be repeated",
               add_event, &Settings::events),
       setting("separate", 'p', "LIST", "count apart: none, lib, kernel, thread, cpu or all",
               ParseSeparation, &Settings::separate),
-      setting("callgraph", 'c', "DEPTH", "callers to record for each sample; 0 for none", Number(),
-              &Settings::callgraph_depth),
       setting(
-          "unwind", '\0', "auto|fp|eh-frame", "how to find a program's callers",
-          [](Text, Text value) { return ParseUnwinding(value); }, &Settings::unwinding),
-      setting(
-          "cgroup", '\0', "PATH", "sample only the tasks of this cgroup, or all",
-          [](Text option, Text value) {
-            return value == "all" ? "" : CheckedCgroup(option, value);
-          },
-          &Settings::cgroup),
-      setting(
-          "rotate", '\0', "DURATION", "save the session this often, under its time: 5m, 1h or none",
-          DurationOr("none"), [](Settings & s) -> auto& { return s.retention.rotate; }),
-      setting(
-          "keep", '\0', "DURATION",
-          "delete what --rotate has saved after this long: 48h, 7d or all", DurationOr("all"),
-          [](Settings & s) -> auto& { return s.retention.keep; }),
+          "callgraph", 'c', "DEPTH", "callers to record for each sample; 0 for none",
+          [](Text option, Text value) { return ParseSetting(option, value); },
+          &Settings::callgraph_depth),
       setting("image", 'i', "PATHS", "keep only the samples of these images, or all",
               ParseImageFilter, &Settings::image_filter),
       setting("session-dir", '\0', "DIR", "where the samples go (/var/lib/oprofile)", SavedPath,
@@ -143,34 +147,9 @@ std::vector<Option> SettingOptions(std::vector<Change>& changes) {
               ParseRange, &Settings::kernel_range),
       setting("xen", '\0', "FILE", "the hypervisor's image with symbols, or none", ParseXenImage,
               &Settings::xen_image),
-      setting(
-          "source", '\0', "NAME", kSourceChoices,
-          [](Text, Text value) { return ParseSourceChoice(value); }, &Settings::source),
-      setting(
-          "timer-hz", '\0', "N", "timer samples a second on each CPU (1000)",
-          Number(kTimerHzLimits), [](Settings & s) -> auto& { return s.rates.timer_hz; }),
-      setting(
-          "domain-hz", '\0', "N", "polls of each running vCPU a second (100)",
-          Number(kDomainHzLimits), [](Settings & s) -> auto& { return s.rates.domain_hz; }),
-      setting(
-          "domain-budget", '\0', "PERCENT", "share of one CPU that all polling may take (25)",
-          Number(kPercentLimits), [](Settings & s) -> auto& { return s.rates.domain_budget; }),
-      setting(
-          "buffer-size", '\0', "N", "samples buffered in all; 0 for the default", Number(),
-          [](Settings & s) -> auto& { return s.buffers.total; }),
-      setting(
-          "buffer-watershed", '\0', "N", "room left in them when the daemon is woken", Number(),
-          [](Settings & s) -> auto& { return s.buffers.watershed; }),
-      setting(
-          "cpu-buffer-size", '\0', "N", "samples buffered for each CPU", Number(),
-          [](Settings & s) -> auto& { return s.buffers.per_cpu; }),
-      setting(
-          "file-version", '\0', "0.9.5|0.9.9|1.4",
-          "the OProfile release that is to read the samples (0.9.9)",
-          [](Text, Text value) { return ParseFileVersion(value); }, &Settings::file_version),
-      setting("s390hwsampbufsize", '\0', "N", "accepted, and without effect", Number(),
-              &Settings::s390_buffer_size),
   };
+  AddOptionsOfTable(options, changes);
+  return options;
 }
 
 }  // namespace op

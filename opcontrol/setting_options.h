@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "libop/base/command_line.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "libop/session/layout.h"
+#include "libop/settings/table.h"
 
 namespace op {
 namespace {
@@ -33,21 +34,11 @@ std::vector<std::string> StatusLines(const Settings& settings, const std::option
                   (settings.image_filter.empty() ? "none" : settings.image_filter));
   lines.push_back(fmt::format("Call-graph depth: {}", settings.callgraph_depth));
 
-  const auto add_changed = [&](const char* title, const auto& value, const auto& initial) {
-    if (value != initial) lines.push_back(fmt::format("{}: {}", title, value));
-  };
-  const Settings initial;
-  add_changed("Buffer size", settings.buffers.total, initial.buffers.total);
-  add_changed("CPU buffer watershed", settings.buffers.watershed, initial.buffers.watershed);
-  add_changed("CPU buffer size", settings.buffers.per_cpu, initial.buffers.per_cpu);
-  add_changed("Timer rate in Hz", settings.rates.timer_hz, initial.rates.timer_hz);
-  add_changed("File version", FileVersionName(settings.file_version),
-              FileVersionName(initial.file_version));
-  add_changed("Chosen source", SourceChoiceName(settings.source), SourceChoiceName(initial.source));
-  add_changed("Unwinding", UnwindingName(settings.unwinding), UnwindingName(initial.unwinding));
-  add_changed("Cgroup", settings.cgroup, initial.cgroup);
-  add_changed("Seconds between rotations", settings.retention.rotate, initial.retention.rotate);
-  add_changed("Seconds to keep sessions", settings.retention.keep, initial.retention.keep);
+  Settings shown = settings;
+  for (const Setting& row : SettingsTable(shown)) {
+    if (row.status_title != nullptr && !row.is_default)
+      lines.push_back(fmt::format("{}: {}", row.status_title, row.Format()));
+  }
   if (daemon) lines.insert(lines.end(), daemon->details.begin(), daemon->details.end());
   return lines;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "libop/session/control.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 

@@ -1,40 +1,37 @@
 # Unit tests mirror the source folders. Tests of whole programs are run by scripts/test.
-EXTRA_DIST += tests/hardware tests/system tests/lab tests/workloads
+unit_tests = \
+	joined/tests-fuzz.cc \
+	joined/tests-libop.cc \
+	joined/tests-opcontrol.cc \
+	joined/tests-opreport.cc \
+	joined/tests-oprofiled-daemon.cc \
+	joined/tests-oprofiled-guest.cc \
+	joined/tests-oprofiled-ocount.cc \
+	joined/tests-oprofiled-record.cc \
+	joined/tests-oprofiled-resolve.cc \
+	joined/tests-oprofiled-source.cc \
+	joined/tests-oprofiled-store.cc \
+	joined/tests-oprofiled-xen.cc \
+	joined/tests-support.cc
+JOINED += $(unit_tests)
 
 if HAVE_GTEST
-check_LIBRARIES += tests/libsupport.a
-tests_libsupport_a_SOURCES = tests/support/scratch.cc tests/support/scratch.h
-TEST_LIBS = tests/libsupport.a $(LIBOP) $(GTEST_LIBS)
-
-check_PROGRAMS += bin/libop_test
-TESTS += bin/libop_test
-bin_libop_test_SOURCES = \
-	tests/libop/base/text_test.cc \
-	tests/libop/elf/kernel_image_test.cc \
-	tests/libop/format/sample_file_test.cc \
-	tests/libop/format/sample_path_test.cc \
-	tests/libop/platform/pacing_test.cc \
-	tests/libop/platform/source_choice_test.cc \
-	tests/libop/platform/xen_counters_test.cc \
-	tests/libop/session/journals_test.cc \
-	tests/libop/session/settings_test.cc \
-	tests/libop/session/side_files_test.cc
-bin_libop_test_LDADD = $(TEST_LIBS)
-
-check_PROGRAMS += bin/recorder_test
-TESTS += bin/recorder_test
-bin_recorder_test_SOURCES = \
-	tests/oprofiled/attribute/kernels_test.cc \
-	tests/oprofiled/attribute/processes_test.cc \
-	tests/oprofiled/guest/linux_start_test.cc \
-	tests/oprofiled/hit_counts_test.cc \
-	tests/oprofiled/recorder_test.cc \
-	tests/oprofiled/source/xen/active_domains_test.cc \
-	tests/oprofiled/source/xen/polling_test.cc \
-	tests/oprofiled/source/xen/vpmu_test.cc \
-	tests/oprofiled/source/xen/xenoprof_test.cc \
-	tests/support/fake_xen.h \
-	tests/support/guest_sink.h \
-	tests/support/opreport.h
-bin_recorder_test_LDADD = oprofiled/librecorder.a $(TEST_LIBS)
+check_PROGRAMS += bin/unit_test
+TESTS += bin/unit_test
+nodist_bin_unit_test_SOURCES = $(unit_tests)
+bin_unit_test_LDADD = opcontrol/libcontrol.a oprofiled/librecorder.a $(LIBREPORT) $(GTEST_LIBS)
 endif
+
+check_PROGRAMS += bin/make-samples bin/replay-samples
+bin_make_samples_SOURCES = tests/opreport/make_samples.cc
+bin_make_samples_LDADD = $(LIBOP)
+bin_replay_samples_SOURCES = tests/opreport/replay_samples.cc
+bin_replay_samples_LDADD = $(LIBRECORDER)
+
+# Built by scripts/bench.
+EXTRA_PROGRAMS = bin/bench-session bin/bench-replay
+CLEANFILES += $(EXTRA_PROGRAMS)
+bin_bench_session_SOURCES = tests/bench/session.cc
+bin_bench_session_LDADD = $(LIBOP)
+bin_bench_replay_SOURCES = tests/bench/replay.cc
+bin_bench_replay_LDADD = $(LIBRECORDER)

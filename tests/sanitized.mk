@@ -7,19 +7,19 @@ OUT := build/sanitized/$(KIND)
 ask_build = $(shell $(MAKE) -s --no-print-directory -C build $(1))
 FLAGS := $(subst ",\",$(call ask_build,print-compile-flags))
 LIBRARIES := $(call ask_build,print-libraries)
-JOINED := $(patsubst build/joined/%.cc,%,$(filter build/joined/%,$(shell scripts/amalgamate)))
+JOINED := $(patsubst joined/%.cc,%,$(filter joined/%,$(shell cd build && ../scripts/join-sources)))
 
 address_flags := -O0 -fsanitize=address,undefined
-address_parts := $(filter-out opcontrol,$(JOINED))
+address_parts := $(JOINED)
 thread_flags := -O0 -fsanitize=thread
 thread_parts := $(filter libop% oprofiled% tests-oprofiled% tests-support,$(JOINED))
 fuzzer_flags := -O1 -fno-inline -fsanitize=fuzzer,address,undefined
 fuzzer_parts := $(filter libop% opreport-select,$(JOINED))
 fuzzer_files := \
-	$(addprefix oprofiled/source/,perf/records perf/ring perf/ring_merge xen/xenoprof_rings) \
+	$(addprefix oprofiled/source/,perf/records perf/ring perf/ring_merge xenoprof/rings) \
 	opreport/symbols/symbol_table tests/fuzz/main tests/fuzz/binary_targets \
 	tests/fuzz/guest_target tests/fuzz/text_targets tests/oprofiled/guest/fake_linux \
-	tests/support/scratch build/joined/oprofiled-guest
+	tests/support/scratch build/joined/oprofiled-guest build/joined/oprofiled-guest-reader
 
 SANITIZE := $($(KIND)_flags) -gline-tables-only -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -pthread
 OBJECTS := $(patsubst %,$(OUT)/%.o,$($(KIND)_parts:%=build/joined/%) $($(KIND)_files))

@@ -128,12 +128,17 @@ std::string BuildIdInNotes(Bytes notes) {
 
 void ElfFile::Close::operator()(Elf* elf) const { elf_end(elf); }
 
-std::optional<ElfFile> ElfFile::Open(UniqueFd fd) {
+std::optional<ElfFile> ElfFile::Open(UniqueFd fd, Access access) {
   if (ClaimsTooManySections(fd.get())) return std::nullopt;
   elf_version(EV_CURRENT);
-  Elf* const elf = elf_begin(fd.get(), ELF_C_READ, nullptr);
+  Elf* const elf =
+      elf_begin(fd.get(), access == Access::kMap ? ELF_C_READ_MMAP : ELF_C_READ, nullptr);
   ElfFile file(std::move(fd), elf);
   if (elf == nullptr || elf_kind(elf) != ELF_K_ELF) return std::nullopt;
+  if (access == Access::kMap) {
+    if (elf_cntl(elf, ELF_C_FDREAD) != 0) return std::nullopt;
+    file.fd_.Reset();
+  }
   return file;
 }
 

@@ -37,7 +37,7 @@ struct CodeSymbol {
 // The GNU build ID among ELF notes, in hex, or "".
 std::string BuildIdInNotes(Bytes notes);
 
-// What the recorder needs to know of an ELF file, which may be damaged or hostile.
+// An ELF file, which may be damaged or hostile.
 class ElfFile {
  public:
   // Addresses of code, and where in the file they start.
@@ -51,13 +51,20 @@ class ElfFile {
     std::uint64_t address = 0;
   };
 
-  // Nothing if it is not ELF. The file is read, not mapped: it may shrink meanwhile.
-  static std::optional<ElfFile> Open(UniqueFd fd);
+  enum class Access : std::uint8_t {
+    kRead,  // for the recorder, which must survive a file that shrinks meanwhile
+    kMap,   // for reports, which hold more files than a process may have descriptors
+  };
+
+  // Nothing if it is not ELF.
+  static std::optional<ElfFile> Open(UniqueFd fd, Access access = Access::kRead);
+
+  Elf* handle() const { return elf_.get(); }
 
   std::string BuildId() const;  // in hex, or ""
   bool is_64_bit() const;
   std::optional<Code> TextSection() const;
-  // Nothing if it is absent, unreadable or larger than `limit`.
+  // Nothing if it is absent, unreadable or larger than `limit`. Only with kRead.
   std::optional<Contents> ReadSection(std::string_view name, std::size_t limit) const;
   // The largest executable segment.
   std::optional<Code> ExecutableSegment() const;

@@ -9,7 +9,7 @@
 
 #include "libop/events/event.h"
 #include "libop/platform/machine.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 

@@ -57,6 +57,7 @@ std::string Encode(const Reply& reply) {
   std::string message = EncodeField("pid", std::to_string(reply.pid)) +
                         EncodeField("sampling", reply.was_sampling ? "1" : "0") +
                         EncodeField("session-dir", reply.session_dir);
+  for (const std::string& name : reply.sources) message += EncodeField("source", name);
   for (const std::string& line : reply.details) message += EncodeField("detail", line);
   for (const std::string& line : reply.notices) message += EncodeField("notice", line);
   if (reply.failure) {
@@ -73,6 +74,7 @@ Reply DecodeReply(std::string_view message) {
     if (key == "pid") reply.pid = ParseNumber<pid_t>(value).value_or(0);
     if (key == "sampling") reply.was_sampling = value == "1";
     if (key == "session-dir") reply.session_dir = value;
+    if (key == "source") reply.sources.push_back(value);
     if (key == "detail") reply.details.push_back(value);
     if (key == "notice") reply.notices.push_back(value);
     if (key == "problem") reply.failure = Error(value);

@@ -31,10 +31,12 @@ struct Request {
   std::string argument;  // the name, for kSave
 };
 
+// A reader skips the fields that it does not know, so two releases can talk to each other.
 struct Reply {
   pid_t pid = 0;
   bool was_sampling = false;  // before the request
   std::string session_dir;
+  std::vector<std::string> sources;  // by their names
   std::vector<std::string> details;  // lines for --status
   std::vector<std::string> notices;  // lines for stderr
   std::optional<Error> failure;

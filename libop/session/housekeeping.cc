@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/error.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 
 namespace op {
 namespace {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "libop/model/cause.h"
+#include "libop/model/domain_id.h"
 #include "libop/session/layout.h"
 
 namespace op {
@@ -26,11 +28,12 @@ struct Amount {
 
 // What became of every observation: received = stored + filtered + lost, in each account.
 struct Ledger {
+  // By the names of kCauses, or those of a later release.
   using ByCause = std::map<std::string, Amount>;
 
   struct Account {
     std::string source;
-    std::string domain;  // "host", or a guest as its rows name it: "domain3", "domain3@2"
+    DomainId domain;
     Amount received;
     Amount stored;
     ByCause filtered;  // left out because the user asked for that
@@ -43,6 +46,10 @@ struct Ledger {
     // Over a guest's observations. The more unequal their weights, the less they tell.
     std::uint64_t squared_weights = 0;
 
+    // For samples that were received, and will not be stored.
+    void LeaveOut(Cause cause, const Amount& amount);
+    void Note(Cause cause, std::uint64_t times = 1, std::string_view event = "");
+    Account& operator+=(const Account& other);
     bool operator==(const Account&) const = default;
   };
 

@@ -32,6 +32,10 @@ void ConvertNames(Manifest& manifest, std::string (*convert)(std::string_view)) 
 
 }  // namespace
 
+DomainId ManifestDomain::Id() const {
+  return DomainId::Parse(DomainId::Guest(id).Label() + suffix).value_or(DomainId::Unlisted(id));
+}
+
 std::optional<Manifest> ReadManifest(const SessionPaths& session) {
   const std::optional<std::string> text = ReadJsonText(session.manifest());
   return text ? std::optional(ParseManifest(*text, session.manifest())) : std::nullopt;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "libop/model/domain_id.h"
 #include "libop/session/layout.h"
 
 namespace op {
@@ -22,6 +23,7 @@ struct ManifestDomain {
   std::uint32_t vcpus = 0;
   std::uint32_t incarnation = 0;  // earlier guests of one run that had both its id and its UUID
 
+  DomainId Id() const;
   bool operator==(const ManifestDomain&) const = default;
 };
 

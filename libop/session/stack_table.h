@@ -9,6 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "libop/model/row.h"
+
 namespace op {
 
 // Whose stacks they are: the sample file that counts them, and the command that ran, if known.
@@ -25,13 +27,6 @@ StackSeries ParseStackSeries(std::string_view text);
 class StackTable {
  public:
   // Frames, images and series are numbered from 1, in order of appearance.
-  struct Frame {
-    std::uint32_t caller = 0;  // 0 for the outermost frame
-    std::uint32_t image = 0;
-    std::uint64_t offset = 0;  // as the key of a sample file
-
-    bool operator==(const Frame&) const = default;
-  };
   struct Place {
     std::string_view image;  // as in a sample path
     std::uint64_t offset = 0;

@@ -13,13 +13,13 @@ namespace op {
 namespace {
 
 std::string FormatPid(std::int64_t pid) {
-  if (pid == TaskKey::kUnknown) return "-";
-  return pid == TaskKey::kSeveral ? "*" : std::to_string(pid);
+  if (pid == Task::kUnknown) return "-";
+  return pid == Task::kSeveral ? "*" : std::to_string(pid);
 }
 
 std::optional<std::int64_t> ParsePid(std::string_view word) {
-  if (word == "-") return TaskKey::kUnknown;
-  if (word == "*") return TaskKey::kSeveral;
+  if (word == "-") return Task::kUnknown;
+  if (word == "*") return Task::kSeveral;
   return ParseNumber<std::uint32_t>(word);
 }
 
@@ -30,9 +30,11 @@ bool ParseLine(std::string_view line, TaskCounts& counts) {
   const auto pid = ParsePid(words[1]);
   const auto layer = ParseLayer(words[3]);
   const auto samples = ParseNumber(words[5]);
-  if (!pid || !layer || !samples) return false;
-  counts[{std::string(words[0]), *pid, UnescapeBytes({words[6].begin(), line.end()}),
-          std::string(words[2] == "-" ? "" : words[2]), *layer, std::string(words[4])}] += *samples;
+  const auto domain = DomainId::Parse(words[0]);
+  const auto serves = DomainId::Parse(words[2]);
+  if (!pid || !layer || !samples || !domain || (!serves && words[2] != "-")) return false;
+  const Task task{*pid, UnescapeBytes({words[6].begin(), line.end()})};
+  counts[{*domain, task, serves, *layer, std::string(words[4])}] += *samples;
   return true;
 }
 
@@ -55,9 +57,9 @@ TaskCounts KeepLargest(const TaskCounts& counts, std::size_t count, TaskCounts& 
 std::string FormatTaskLines(const TaskCounts& counts) {
   std::string text;
   for (const auto& [key, samples] : counts) {
-    text += fmt::format("{} {} {} {} {} {} {}\n", key.domain, FormatPid(key.pid),
-                        key.serves.empty() ? "-" : key.serves, LayerName(key.layer), key.event,
-                        samples, EscapeBytes(key.command));
+    text += fmt::format("{} {} {} {} {} {} {}\n", key.domain.Label(), FormatPid(key.task.pid),
+                        key.serves ? key.serves->Label() : "-", LayerName(key.layer), key.event,
+                        samples, EscapeBytes(key.task.command));
   }
   return text;
 }
@@ -76,10 +78,12 @@ TaskCounts FoldTasks(TaskCounts counts, std::size_t limit) {
   if (counts.size() <= limit) return counts;
   TaskCounts kept;
   counts = KeepLargest(counts, limit / 2, kept, [](TaskKey& key) {
-    if (key.pid != TaskKey::kUnknown) key.pid = TaskKey::kSeveral;
+    if (key.task.pid != Task::kUnknown) key.task.pid = Task::kSeveral;
   });
-  counts =
-      KeepLargest(counts, limit / 4, kept, [](TaskKey& key) { key.command = key.serves = ""; });
+  counts = KeepLargest(counts, limit / 4, kept, [](TaskKey& key) {
+    key.task.command.clear();
+    key.serves.reset();
+  });
   for (const auto& [key, samples] : counts) kept[key] += samples;
   return kept;
 }

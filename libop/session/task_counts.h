@@ -7,19 +7,15 @@
 #include <string>
 #include <string_view>
 
-#include "libop/session/timeline.h"
+#include "libop/model/row.h"
 
 namespace op {
 
 // The samples of one event, in one layer, that were taken while one process ran.
 struct TaskKey {
-  static constexpr std::int64_t kUnknown = -1;  // the source could not tell
-  static constexpr std::int64_t kSeveral = -2;  // too small to be kept apart
-
-  std::string domain;  // as in the ledger
-  std::int64_t pid = kUnknown;
-  std::string command;  // any bytes; empty if it is unknown, or if there are several
-  std::string serves;   // the guest that this task of the host works for, or empty
+  DomainId domain;
+  Task task;
+  std::optional<DomainId> serves;
   Layer layer = Layer::kApps;
   std::string event;  // EVENT.COUNT.MASK
   // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit "!= 0" for a pointer.

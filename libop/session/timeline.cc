@@ -2,7 +2,6 @@
 #include "libop/session/timeline.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <tuple>
 
@@ -13,10 +12,6 @@
 
 namespace op {
 namespace {
-
-// In the order of Layer.
-constexpr std::array<std::string_view, 5> kLayerNames = {"apps", "kernel", "modules", "hypervisor",
-                                                         "idle"};
 
 // Each divides the next, so an entry always fits in one longer stretch.
 std::uint32_t StretchAt(std::int64_t age) {
@@ -32,28 +27,21 @@ std::optional<TimelineEntry> ParseEntry(std::string_view line) {
   if (words.size() != 6) return std::nullopt;
   const auto time = ParseNumber<std::int64_t>(words[0]);
   const auto seconds = ParseNumber<std::uint32_t>(words[1]);
+  const auto domain = DomainId::Parse(words[2]);
   const auto layer = ParseLayer(words[3]);
   const auto samples = ParseNumber(words[5]);
   constexpr std::int64_t kLatest = std::int64_t{1} << 40;  // leaves room for sums
-  if (!time || *time < 0 || *time > kLatest || !seconds || !layer || !samples) return std::nullopt;
-  return TimelineEntry{*time,   *seconds, std::string(words[2]), *layer, std::string(words[4]),
-                       *samples};
+  if (!time || *time < 0 || *time > kLatest || !seconds || !domain || !layer || !samples)
+    return std::nullopt;
+  return TimelineEntry{*time, *seconds, *domain, *layer, std::string(words[4]), *samples};
 }
 
 }  // namespace
 
-std::string_view LayerName(Layer layer) { return kLayerNames.at(static_cast<std::size_t>(layer)); }
-
-std::optional<Layer> ParseLayer(std::string_view name) {
-  const auto* const found = std::ranges::find(kLayerNames, name);
-  if (found == kLayerNames.end()) return std::nullopt;
-  return static_cast<Layer>(found - kLayerNames.begin());
-}
-
 std::string FormatTimelineEntries(const std::vector<TimelineEntry>& entries) {
   std::string text;
   for (const TimelineEntry& entry : entries) {
-    text += fmt::format("{} {} {} {} {} {}\n", entry.time, entry.seconds, entry.domain,
+    text += fmt::format("{} {} {} {} {} {}\n", entry.time, entry.seconds, entry.domain.Label(),
                         LayerName(entry.layer), entry.event, entry.samples);
   }
   return text;
@@ -70,7 +58,7 @@ std::vector<TimelineEntry> ParseTimeline(std::string_view text) {
 }
 
 std::vector<TimelineEntry> Coarsen(const std::vector<TimelineEntry>& entries, std::int64_t now) {
-  using Key = std::tuple<std::int64_t, std::uint32_t, std::string_view, Layer, std::string_view>;
+  using Key = std::tuple<std::int64_t, std::uint32_t, DomainId, Layer, std::string_view>;
   std::map<Key, std::uint64_t> merged;
   for (const TimelineEntry& entry : entries) {
     const std::uint32_t seconds = std::max(entry.seconds, StretchAt(now - entry.time));
@@ -80,7 +68,7 @@ std::vector<TimelineEntry> Coarsen(const std::vector<TimelineEntry>& entries, st
   std::vector<TimelineEntry> coarse;
   for (const auto& [key, samples] : merged) {
     const auto& [time, seconds, domain, layer, event] = key;
-    coarse.push_back({time, seconds, std::string(domain), layer, std::string(event), samples});
+    coarse.push_back({time, seconds, domain, layer, std::string(event), samples});
   }
   return coarse;
 }

@@ -2,24 +2,19 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "libop/model/row.h"
+
 namespace op {
-
-// Where in a domain's software a sample fell. The host's idle task is kept apart from its kernel.
-enum class Layer : std::uint8_t { kApps, kKernel, kModules, kHypervisor, kIdle };
-
-std::string_view LayerName(Layer layer);
-std::optional<Layer> ParseLayer(std::string_view name);
 
 // The samples of one event, in one layer of one domain, in a stretch of time.
 struct TimelineEntry {
   std::int64_t time = 0;  // seconds since 1970
   std::uint32_t seconds = 1;
-  std::string domain;  // as in the ledger
+  DomainId domain;
   Layer layer = Layer::kApps;
   std::string event;  // EVENT.COUNT.MASK
   std::uint64_t samples = 0;

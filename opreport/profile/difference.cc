@@ -11,7 +11,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
-#include "opreport/profile/events.h"
+#include "opreport/profile/row_set.h"
 
 namespace op::report {
 namespace {
@@ -59,10 +59,10 @@ std::string Titles(const Columns& columns) {
   return Join(titles, " ");
 }
 
-SampledEvent EventOf(const Column& column) { return SampledEvent::Of(*column.first); }
+Measure EventOf(const Column& column) { return MeasureOf(*column.first); }
 
 // What one old sample is worth in new ones.
-double ScaleBetween(const SampledEvent& before, const SampledEvent& after) {
+double ScaleBetween(const Measure& before, const Measure& after) {
   if (before.name != after.name) {
     throw Error(fmt::format("counts of {} and {} cannot be compared", before.name, after.name),
                 "make them alike with event:");
@@ -142,9 +142,9 @@ std::vector<CountChange> CompareCounts(const ProfileWithColumns& before,
   }
   std::vector<CountChange> changes;
   for (std::size_t column = 0; column < after.columns.size(); ++column) {
-    const SampledEvent event = EventOf(after.columns.all()[column]);
+    const Measure event = EventOf(after.columns.all()[column]);
     const CountChange total{{},
-                            event.LabelAmong(EventsOf(after.columns.selection())),
+                            event.LabelAmong(MeasuresOf(after.columns.selection())),
                             before.profile.totals[column],
                             after.profile.totals[column],
                             ScaleBetween(EventOf(before.columns.all()[column]), event)};

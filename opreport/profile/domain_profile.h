@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "opreport/profile/events.h"
+#include "opreport/profile/row_set.h"
 
 namespace op::report {
 
@@ -31,14 +31,14 @@ struct LayerCounts {
 
 // The table of the Xenoprof paper: domain by layer by event.
 struct DomainProfile {
-  using Rows = std::map<std::pair<Domain, SampledEvent>, LayerCounts>;
+  using Rows = std::map<std::pair<Domain, Measure>, LayerCounts>;
   struct Interval {
     std::int64_t start = 0;  // seconds since 1970
     std::int64_t seconds = 0;
     Rows rows;
   };
 
-  std::set<SampledEvent> events;
+  std::set<Measure> events;
   Rows rows;  // for each domain and each event
 };
 

@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "opreport/profile/events.h"
+#include "opreport/profile/row_set.h"
 
 namespace op::report {
 
 // The samples of one event that were taken while one process ran.
 struct ProcessRow {
   Domain domain;
-  SampledEvent event;
-  std::int64_t pid = TaskKey::kUnknown;
+  Measure event;
+  std::int64_t pid = Task::kUnknown;
   std::string command;
   std::optional<Domain> serves;
   std::uint64_t samples = 0;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "opreport/profile/events.h"
+#include "opreport/profile/row_set.h"
 #include "opreport/profile/symbol_profile.h"
 
 namespace op::report {
@@ -35,7 +35,7 @@ struct StackProfile {
 
   std::string EventLabel(std::size_t event) const;
 
-  std::vector<SampledEvent> events;
+  std::vector<Measure> events;
   std::vector<Function> functions;
   std::vector<Frame> frames;
   std::vector<Context> contexts;

@@ -7,10 +7,10 @@
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/format/sample_table.h"
 #include "libop/session/system_paths.h"
 #include "opreport/select/losses.h"
-#include "opreport/select/paths.h"
 #include "opreport/symbols/file_finder.h"
 
 namespace op::report {

@@ -31,7 +31,7 @@ Cell NoteOn(const Cell& samples) {
 }
 
 // Events, or seconds.
-Cell Estimate(const SampledEvent& event, std::uint64_t samples) {
+Cell Estimate(const Measure& event, std::uint64_t samples) {
   if (event.Period() == 0) return {};
   const Cell cell =
       Cell::Decimal(static_cast<double>(samples) * event.Period(), event.is_timer() ? 3 : 0);
@@ -50,8 +50,8 @@ Table Heading(TableFormat format) {
   return table;
 }
 
-std::vector<TableRow> WideRows(const Rows& rows, const std::set<SampledEvent>& events) {
-  std::map<SampledEvent, std::uint64_t> work;
+std::vector<TableRow> WideRows(const Rows& rows, const std::set<Measure>& events) {
+  std::map<Measure, std::uint64_t> work;
   for (const auto& [key, row] : rows) work[key.second] += row.Work();
   std::vector<TableRow> lines;
   for (const auto& [key, row] : rows) {
@@ -69,7 +69,7 @@ std::vector<TableRow> WideRows(const Rows& rows, const std::set<SampledEvent>& e
   return lines;
 }
 
-std::vector<TableRow> LongRows(const Rows& rows, const std::set<SampledEvent>& events) {
+std::vector<TableRow> LongRows(const Rows& rows, const std::set<Measure>& events) {
   std::vector<TableRow> lines;
   for (const auto& [key, row] : rows) {
     const auto& [domain, event] = key;
@@ -108,7 +108,7 @@ class Pairing {
     double estimate = 0;  // or the samples, if the rate is unknown
   };
   struct Pair {
-    SampledEvent event;
+    Measure event;
     std::array<std::array<Side, 2>, LayerCounts::kParts + 1> parts;  // the last is the total
   };
   static constexpr std::size_t kTotal = LayerCounts::kParts;
@@ -119,18 +119,18 @@ class Pairing {
   }
 
   const std::vector<Pair>& pairs() const { return pairs_; }
-  const std::set<SampledEvent>& events() const { return events_; }
+  const std::set<Measure>& events() const { return events_; }
 
  private:
   void Add(const DomainProfile& profile, std::size_t run) {
     for (const auto& [key, row] : profile.rows) {
       const Domain& domain = key.first;
-      const SampledEvent& event = key.second;
+      const Measure& event = key.second;
       const std::string name = domain.id == 0U ? "" : domain.name;
       const auto [index, is_new] =
           indexes_.try_emplace({name, event.name, event.unit_mask}, pairs_.size());
       if (is_new) {
-        const auto same = std::ranges::find_if(events_, [&](const SampledEvent& known) {
+        const auto same = std::ranges::find_if(events_, [&](const Measure& known) {
           return known.name == event.name && known.unit_mask == event.unit_mask;
         });
         pairs_.push_back({same != events_.end() ? *same : *events_.insert(event).first});
@@ -150,13 +150,13 @@ class Pairing {
 
   std::map<std::tuple<std::string, std::string, std::uint32_t>, std::size_t> indexes_;
   std::vector<Pair> pairs_;
-  std::set<SampledEvent> events_;
+  std::set<Measure> events_;
 };
 
 void CheckRates(const DomainProfile& before, const DomainProfile& after, const Notify& notify) {
   bool have_common_event = false;
-  for (const SampledEvent& a : before.events) {
-    for (const SampledEvent& b : after.events) {
+  for (const Measure& a : before.events) {
+    for (const Measure& b : after.events) {
       if (a.name != b.name || a.unit_mask != b.unit_mask) continue;
       have_common_event = true;
       if ((a.Period() == 0) != (b.Period() == 0)) {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/render/html.h"
 
+#include "libop/base/paths.h"
 #include "libop/base/utf8.h"
 #include "opreport/render/domain_tables.h"
 #include "opreport/render/exports.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

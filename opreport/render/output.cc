@@ -9,10 +9,10 @@
 #include <fmt/format.h>
 
 #include "libop/base/files.h"
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "libop/base/utf8.h"
 #include "opreport/profile/columns.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 

@@ -11,9 +11,9 @@
 #include <boost/filesystem/operations.hpp>
 
 #include "libop/base/error.h"
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "libop/session/access.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

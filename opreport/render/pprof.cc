@@ -87,7 +87,7 @@ class PprofWriter {
       if (index == 0) message_.add_int64(kDefaultType, Text(name));
     }
     const auto timer = std::ranges::find_if(
-        profile_.events, [](const SampledEvent& event) { return event.timer_hz != 0; });
+        profile_.events, [](const Measure& event) { return event.timer_hz != 0; });
     if (timer != profile_.events.end()) {
       has_time_ = true;
       WriteType(kSampleType, "cpu", "nanoseconds");
@@ -108,7 +108,7 @@ class PprofWriter {
     }
     std::vector<std::int64_t> values(profile_.events.size());
     values[context.event] = static_cast<std::int64_t>(stack.samples);
-    if (const SampledEvent& event = profile_.events[context.event]; has_time_) {
+    if (const Measure& event = profile_.events[context.event]; has_time_) {
       values.push_back(event.is_timer()
                            ? std::llround(static_cast<double>(stack.samples) * event.Period() * 1e9)
                            : 0);

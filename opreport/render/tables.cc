@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "opreport/select/losses.h"
-#include "opreport/select/paths.h"
 #include "opreport/select/precision.h"
 
 namespace op::report {
@@ -54,24 +54,24 @@ class ImageRows {
   Table Finish() && { return std::move(table_); }
 
  private:
-  static SampledEvent EventOf(const Column& column) {
+  static Measure EventOf(const Column& column) {
     return {column.event, column.unit_mask, column.count};
   }
 
   const Columns& columns_;
   const Counts& totals_;
-  std::set<SampledEvent> events_;
+  std::set<Measure> events_;
   Table table_;
 };
 
 Cell PidCell(const ProcessRow& row) {
-  if (row.pid == TaskKey::kSeveral) return Cell().ShownAs("several");
-  return row.pid == TaskKey::kUnknown ? Cell() : Cell::Number(row.pid);
+  if (row.pid == Task::kSeveral) return Cell().ShownAs("several");
+  return row.pid == Task::kUnknown ? Cell() : Cell::Number(row.pid);
 }
 
 Cell CommandCell(const ProcessRow& row) {
   if (!row.command.empty()) return Cell::Text(row.command);
-  return Cell::Text(row.pid == TaskKey::kSeveral ? "(others)" : "(unknown)");
+  return Cell::Text(row.pid == Task::kSeveral ? "(others)" : "(unknown)");
 }
 
 class LedgerRows {
@@ -96,7 +96,7 @@ class LedgerRows {
 
   // OProfile's counters cover all domains at once, and need not balance.
   void Add(const Session& session, std::uint64_t stored) {
-    Domain all = Domain::Labelled("all");
+    Domain all{std::nullopt, "all", "all"};
     if (session.Guests().empty()) all = session.owner();
     Begin(all, "oprofile");
     const DriverCounters counters = ReadDriverCounters(session.paths());
@@ -214,8 +214,8 @@ Table ChangeTable(const std::vector<CountChange>& changes, TableFormat format) {
 }
 
 Table ProcessTable(const std::vector<ProcessRow>& rows, double threshold, TableFormat format) {
-  std::set<SampledEvent> events;
-  std::map<SampledEvent, std::uint64_t> totals;
+  std::set<Measure> events;
+  std::map<Measure, std::uint64_t> totals;
   for (const ProcessRow& row : rows) {
     events.insert(row.event);
     totals[row.event] += row.samples;

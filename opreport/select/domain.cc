@@ -7,31 +7,17 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
-namespace {
-
-constexpr std::string_view kLabelStart = "domain";
-
-// Of "domain3", "domain3@2" or "domain3-apps".
-std::optional<std::uint32_t> IdIn(std::string_view name) {
-  if (!name.starts_with(kLabelStart)) return std::nullopt;
-  name.remove_prefix(kLabelStart.size());
-  return ParseNumber<std::uint32_t>(name.substr(0, name.find_first_of("-@")));
-}
-
-}  // namespace
 
 Domain Domain::Of(const Manifest::Domain& guest) {
-  const std::string label = fmt::format("{}{}{}", kLabelStart, guest.id, guest.suffix);
+  const std::string label = guest.Id().Label();
   return {guest.id, label, guest.name.empty() ? label : guest.name, guest.uuid, guest.type};
 }
 
-Domain Domain::Labelled(std::string_view label) {
-  return {IdIn(label), std::string(label), std::string(label)};
-}
+Domain Domain::Of(DomainId id) { return {id.number(), id.Label()}; }
 
 bool Domain::IsCalled(std::string_view word) const {
   return word == name || word == label || (id && ParseNumber<std::uint32_t>(word) == id) ||
@@ -58,23 +44,17 @@ std::optional<GuestRow> ParseGuestRow(const ImageName& image, const Manifest::Im
                              {"modules", Layer::kModules, false},
                              {"xen", Layer::kHypervisor, true},
                              {"xen-unknown", Layer::kHypervisor, false}};
-  const std::string_view name = BaseName(image.name);
-  const std::optional<std::uint32_t> id = IdIn(name);
-  if (!id) return std::nullopt;
-  const std::vector<std::string_view> pieces = Split(name.substr(name.find('-') + 1), '@');
-  const auto* const part = std::ranges::find(kParts, pieces[0], &Part::name);
+  const auto named = DomainId::ParseRowName(BaseName(image.name));
+  if (!named) return std::nullopt;
+  const auto* const part = std::ranges::find(kParts, named->second, &Part::name);
   if (part == std::end(kParts)) return std::nullopt;
   if (image.kind != ImageName::Kind::kKernel && (record != nullptr || !part->may_be_file)) {
     return std::nullopt;
   }
   // Only the manifest can tell a later guest with this id from a later kernel in the same guest.
-  std::string label = fmt::format("{}{}", kLabelStart, *id);
-  if (record != nullptr && !record->domain.empty()) {
-    label = record->domain;
-  } else if (pieces.size() > 1) {
-    label += fmt::format("@{}", pieces[1]);
-  }
-  return GuestRow{std::move(label), part->name, part->layer};
+  const std::optional<DomainId> recorded =
+      record != nullptr ? DomainId::Parse(record->domain) : std::nullopt;
+  return GuestRow{recorded.value_or(named->first), part->name, part->layer};
 }
 
 }  // namespace op::report

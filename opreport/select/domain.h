@@ -15,11 +15,9 @@ namespace op::report {
 
 // The host or a guest, as reports name it.
 struct Domain {
-  static constexpr std::string_view kHostLabel = "host";
-
   static Domain Of(const Manifest::Domain& guest);
-  // All that is known from its label alone.
-  static Domain Labelled(std::string_view label);
+  // All that is known from its id alone.
+  static Domain Of(DomainId id);
 
   // By name, id, label or UUID.
   bool IsCalled(std::string_view word) const;
@@ -27,15 +25,15 @@ struct Domain {
   bool operator==(const Domain& other) const { return std::is_eq(*this <=> other); }
 
   std::optional<std::uint32_t> id = 0;  // nothing for a joined session that does not say
-  std::string label{kHostLabel};        // as in the ledger: "domain3", "domain3@2"
-  std::string name{kHostLabel};
+  std::string label = kHost.Label();    // as in the ledger: "domain3", "domain3@2"
+  std::string name = label;
   std::string uuid;
   std::string type;
 };
 
 // One of the rows that Xenoprof gave a guest: domain3-apps, /boot/domain3-kernel and the like.
 struct GuestRow {
-  std::string label;
+  DomainId guest;
   std::string_view part;  // "apps", "kernel-unknown"
   Layer layer = Layer::kApps;
 };

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "opreport/select/paths.h"
+#include "libop/base/paths.h"
 
 namespace op::report {
 namespace {

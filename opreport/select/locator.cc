@@ -9,8 +9,8 @@
 #include <fmt/core.h>
 
 #include "libop/base/files.h"
+#include "libop/base/paths.h"
 #include "opreport/select/confined.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

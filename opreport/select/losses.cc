@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "libop/session/ledger.h"
-#include "opreport/select/paths.h"
 #include "opreport/select/precision.h"
 
 namespace op::report {
@@ -24,11 +24,24 @@ std::string Describe(const Tally& tally) {
   return Join(parts, ", ");
 }
 
-const char* OverflowRemedy(const Ledger::Account& account) {
-  if (account.source != "perf") return "; record with a higher event count";
-  return account.whole_stacks + account.cut_stacks != 0
-             ? "; record with --unwind=fp, larger buffers or a lower rate"
-             : "; record with larger buffers or a lower rate";
+// What the causes in `tally` suggest, each after a semicolon.
+std::string Remedies(const Tally& tally, const Ledger::Account& account) {
+  std::set<std::string_view> remedies;
+  for (const auto& [name, amount] : tally) {
+    const CauseInfo* const cause = FindCause(name);
+    if (amount == 0 || cause == nullptr) continue;
+    if (cause != FindCause("buffer-overflow")) {
+      remedies.insert(cause->remedy);
+    } else if (account.source == "perf" && account.whole_stacks + account.cut_stacks != 0) {
+      remedies.insert("record with --unwind=fp, larger buffers or a lower rate");
+    } else {
+      remedies.insert(SourceCalled(account.source).overflow_remedy);
+    }
+  }
+  std::string text;
+  for (const std::string_view remedy : remedies)
+    text.append(remedy.empty() ? "" : "; ").append(remedy);
+  return text;
 }
 
 double Percent(std::uint64_t part, std::uint64_t whole) {
@@ -54,12 +67,11 @@ void ReportFewObservations(const Ledger::Account& account, const std::string& wh
 }
 
 std::string_view WhyStacksAreCut(const Session& session, const Ledger::Account& account) {
-  if (account.domain == Domain::kHostLabel) {
+  if (account.domain.is_host()) {
     return "by --callgraph's depth, their size, or code with no .eh_frame";
   }
   if (session.is_kvm_host()) return "as KVM's guests get no callers";
-  if (account.source == "vpmu") return "as vpmu gives guests no callers";
-  return "by --callgraph's depth, code with no frame pointers, or a change while they were read";
+  return SourceCalled(account.source).why_guests_stacks_are_cut;
 }
 
 void ReportAccount(const Ledger::Account& account, const Domain& domain, const Notify& notify) {
@@ -68,22 +80,27 @@ void ReportAccount(const Ledger::Account& account, const Domain& domain, const N
   for (const auto& [cause, amount] : account.lost) lost[cause] = amount.samples;
   if (const std::uint64_t total = Total(account.lost).samples; total != 0) {
     notify(fmt::format("warning: {} of {} samples of {} were lost ({}){}", total,
-                       account.received.samples, whose, Describe(lost),
-                       lost.contains("buffer-overflow") ? OverflowRemedy(account) : ""));
+                       account.received.samples, whose, Describe(lost), Remedies(lost, account)));
   }
-  Tally gaps = account.incidents;
-  // These cost no sample. A torn stack is reported with the others that were cut short.
-  for (const char* const harmless : {"stack-torn", "mode-corrected"}) gaps.erase(harmless);
-  if (const auto taskless = gaps.extract("task-not-found")) {
-    const double percent = Percent(taskless.mapped(), account.received.observations);
-    if (percent >= 1) {
-      notify(fmt::format("warning: {:.0f}% of the observations of {} lack their process", percent,
-                         whose));
+  Tally gaps;
+  for (const auto& [name, times] : account.incidents) {
+    const CauseInfo* const cause = FindCause(name);
+    if (cause == nullptr || cause->effect == Effect::kGap) {
+      gaps[name] = times;
+    } else if (cause == FindCause("task-not-found")) {
+      // A few are usual, as the guest runs on while it is looked at.
+      const double percent = Percent(times, account.received.observations);
+      if (percent >= 1)
+        notify(fmt::format("warning: {:.0f}% of the observations of {} lack their process", percent,
+                           whose));
+    } else if (cause->effect == Effect::kLessDetail) {
+      notify(fmt::format("warning: of the samples of {}, {} ({}: {}){}", whose, cause->words, name,
+                         times, Remedies({{name, times}}, account)));
     }
   }
   if (const std::string causes = Describe(gaps); !causes.empty()) {
-    notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {})",
-                       whose, causes));
+    notify(fmt::format("warning: samples of {} may be missing (times that each cause arose: {}){}",
+                       whose, causes, Remedies(gaps, account)));
   }
   ReportFewObservations(account, whose, notify);
 }
@@ -93,14 +110,9 @@ void ReportMeaningOfCpus(const Session& session, const Notify& notify) {
   const auto has_cpu = [](const Session::Entry& entry) { return entry.path.cpu.has_value(); };
   if (std::ranges::none_of(session.entries(), has_cpu)) return;
   const Words sources = session.Sources();
-  if (std::ranges::count(sources, "xenoprof") != 0) {
-    notify("In xenoprof's samples, cpu:N is each domain's own vCPU N, and no physical CPU.");
-  }
-  if (std::ranges::count(sources, "poll") != 0) {
-    notify(
-        "In the timer's samples, cpu:N is dom0's vCPU N for dom0, but the physical CPU N for "
-        "guests. "
-        "Choose a domain with domain: to keep the two apart.");
+  for (const SourceKind& kind : kSourceKinds) {
+    if (!kind.meaning_of_cpus.empty() && std::ranges::count(sources, kind.name) != 0)
+      notify(std::string(kind.meaning_of_cpus));
   }
 }
 
@@ -136,11 +148,9 @@ void ReportSilentGuests(const SessionSet& sessions, const Session& session,
   for (const Manifest::Domain& domain : manifest.domains) {
     if (domain.id == 0) continue;  // its rows have the names of its own images
     if (!sessions.Wants(Domain::Of(domain))) continue;
-    const std::string prefix = fmt::format("domain{}-", domain.id);
     const auto is_its_row = [&](const Session::Entry& entry) {
-      const std::string_view row = BaseName(entry.path.image.name);
-      const std::string_view suffix = row.substr(std::min(row.find('@'), row.size()));
-      return row.starts_with(prefix) && suffix == domain.suffix;
+      const auto row = DomainId::ParseRowName(BaseName(entry.path.image.name));
+      return row && row->first == domain.Id();
     };
     if (std::ranges::none_of(session.entries(), is_its_row)) {
       notify(fmt::format("warning: domain {}{} ({}) was profiled but gave no sample", domain.id,
@@ -217,8 +227,8 @@ void ReportLosses(const SessionSet& sessions, const Session& session, const Noti
     for (const Ledger::Account& account : ledger->accounts) {
       const Domain domain = session.DomainCalled(account.domain);
       // A loss in the host's buffers may have been a guest's sample, unless guests were polled.
-      const bool is_shared = account.domain == Domain::kHostLabel &&
-                             (session.is_kvm_host() || SeesXen(account.source));
+      const bool is_shared = account.domain.is_host() &&
+                             (session.is_kvm_host() || SourceCalled(account.source).sees_xen);
       if (is_shared || sessions.Wants(domain)) ReportAccount(account, domain, notify);
     }
   } else {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "libop/base/paths.h"
 #include "libop/events/event_spec.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

@@ -15,7 +15,7 @@ void Precision::Add(const Ledger::Account& account) {
   // Where the ledger does not say, the weights are taken to be equal.
   squared_weights_ +=
       std::max(static_cast<double>(account.squared_weights), samples * samples / observations);
-  total_is_exact_ |= account.source == "poll";
+  total_is_exact_ |= SourceCalled(account.source).has_exact_totals;
 }
 
 double Precision::ObservationsIn(std::uint64_t samples) const {
@@ -42,7 +42,8 @@ Precision PrecisionOf(const std::deque<Session>& sessions, std::string_view labe
     const std::optional<Ledger>& ledger = session.ledger();
     if (!ledger) continue;
     for (const Ledger::Account& account : ledger->accounts) {
-      if (!SeesXen(account.source) && session.DomainCalled(account.domain).label == label) {
+      if (SourceCalled(account.source).has_timer &&
+          session.DomainCalled(account.domain).label == label) {
         precision.Add(account);
       }
     }

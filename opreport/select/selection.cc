@@ -7,8 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "opreport/select/matcher.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

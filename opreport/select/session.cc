@@ -9,10 +9,10 @@
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/session/access.h"
 #include "libop/session/housekeeping.h"
 #include "libop/session/system_paths.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {
@@ -75,9 +75,7 @@ Session::Session(const std::string& folder, Origin origin, const Feedback& feedb
 }
 
 void Session::FindOwner() {
-  const auto is_of_xen = [](std::string_view source) {
-    return source == "poll" || SeesXen(source);
-  };
+  const auto is_of_xen = [](std::string_view source) { return SourceCalled(source).needs_xen; };
   const auto is_guest_row = [](const Entry& entry) {
     return ParseGuestRow(entry.path.image, nullptr).has_value();
   };
@@ -126,29 +124,27 @@ Words Session::Sources() const {
 }
 
 std::set<Domain> Session::Guests() const {
-  std::set<std::string> labels;
-  for (std::size_t i = 0; manifest_ && i < manifest_->domains.size(); ++i) {
-    labels.insert(Domain::Of(manifest_->domains[i]).label);
-  }
+  std::set<DomainId> ids;
+  for (std::size_t i = 0; manifest_ && i < manifest_->domains.size(); ++i)
+    ids.insert(manifest_->domains[i].Id());
   for (const Entry& entry : entries_) {
     const ImageName& image = entry.path.image;
-    if (const auto row = ParseGuestRow(image, RecordOf(image))) labels.insert(row->label);
+    if (const auto row = ParseGuestRow(image, RecordOf(image))) ids.insert(row->guest);
   }
-  for (const TimelineEntry& entry : backends()) labels.insert(entry.domain);
+  for (const TimelineEntry& entry : backends()) ids.insert(entry.domain);
   std::set<Domain> guests;
-  for (const std::string& label : labels) guests.insert(DomainCalled(label));
+  for (const DomainId id : ids) guests.insert(DomainCalled(id));
   guests.erase(owner());
   return guests;
 }
 
-Domain Session::DomainCalled(std::string_view label) const {
-  Domain domain = Domain::Labelled(label);
-  if (label == Domain::kHostLabel || domain.id == 0U || is_guests_own()) return owner();
+Domain Session::DomainCalled(DomainId id) const {
+  if (id.number() == 0 || is_guests_own()) return owner();
   for (std::size_t i = 0; manifest_ && i < manifest_->domains.size(); ++i) {
-    if (manifest_->domains[i].id != domain.id) continue;
-    if (Domain known = Domain::Of(manifest_->domains[i]); known.label == label) return known;
+    const Manifest::Domain& known = manifest_->domains[i];
+    if (known.id == id.number() && known.Id() == id) return Domain::Of(known);
   }
-  return label == owner().label ? owner() : domain;
+  return id.Label() == owner().label ? owner() : Domain::Of(id);
 }
 
 const Locator& Session::LocatorOf(const ImageName& image) const {
@@ -199,8 +195,6 @@ std::string Session::JitObjectOf(const ImageName& application, const ImageName& 
   const std::string object = fmt::format("{}/{}.jo", DirName(DirName(sample_file)), region.tgid);
   return std::ranges::binary_search(jit_objects_, object) ? (paths_.root / object).string() : "";
 }
-
-bool SeesXen(std::string_view source) { return source == "xenoprof" || source == "vpmu"; }
 
 std::string ArchivedGuestFiles(const SessionPaths& guest) {
   return (guest.meta() / "files").string();

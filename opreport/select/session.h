@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libop/format/sample_path.h"
+#include "libop/model/source_kind.h"
 #include "libop/session/layout.h"
 #include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
@@ -55,7 +56,7 @@ class Session {
   Words Sources() const;
   // All that it has samples of, has watched, or has worked for.
   std::set<Domain> Guests() const;
-  Domain DomainCalled(std::string_view label) const;
+  Domain DomainCalled(DomainId id) const;
 
   const Locator& locator() const { return *origin_.locator; }
   // A guest's kernel is the host's business, as the host was given its image.
@@ -81,9 +82,6 @@ class Session {
   mutable std::optional<std::vector<TimelineEntry>> timeline_, backends_;
   mutable std::optional<TaskCounts> host_tasks_, guest_tasks_;
 };
-
-// Whether a source of that name samples the hypervisor too.
-bool SeesXen(std::string_view source);
 
 // Where an archive keeps a guest's programs, within that guest's own session.
 std::string ArchivedGuestFiles(const SessionPaths& guest);

@@ -10,10 +10,10 @@
 #include <boost/filesystem/directory.hpp>
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "libop/session/access.h"
 #include "opreport/select/losses.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {
@@ -117,7 +117,7 @@ void SessionSet::OpenArchive(const std::string& archive, const ProfileSpec& spec
 
   // There is one host. A later archive that does not say whose it is goes by its folder's name.
   Session::Origin origin{&locator};
-  const auto is_host = [](const Session& one) { return one.owner().label == Domain::kHostLabel; };
+  const auto is_host = [](const Session& one) { return one.owner().label == kHost.Label(); };
   if (std::ranges::any_of(sessions_, is_host)) {
     origin.owner = {std::nullopt, locator.archive(), std::string(BaseName(locator.archive()))};
   }
@@ -129,7 +129,6 @@ void SessionSet::OpenArchive(const std::string& archive, const ProfileSpec& spec
 }
 
 void SessionSet::OpenGuest(const Session& host, const Domain& guest, const SelectOptions& options) {
-  if (guest.label != BaseName(guest.label)) return;
   const SessionPaths paths = host.paths().guest(guest.label);
   if (::access(paths.root.c_str(), R_OK | X_OK) != 0) {
     if (errno != EACCES) return;
@@ -238,8 +237,8 @@ bool SessionSet::is_joined() const {
   });
 }
 
-Domain SessionSet::DomainCalled(const Session& session, std::string_view label) const {
-  Domain domain = session.DomainCalled(label);
+Domain SessionSet::DomainCalled(const Session& session, DomainId id) const {
+  Domain domain = session.DomainCalled(id);
   // An active guest knows more about itself than dom0 has recorded.
   for (const Session& other : sessions_) {
     const Domain& owner = other.owner();
@@ -253,7 +252,7 @@ Domain SessionSet::DomainCalled(const Session& session, std::string_view label) 
 
 Domain SessionSet::DomainOf(const Session& session, const ImageName& image) const {
   const std::optional<GuestRow> row = ParseGuestRow(image, session.RecordOf(image));
-  return row ? DomainCalled(session, row->label) : session.owner();
+  return row ? DomainCalled(session, row->guest) : session.owner();
 }
 
 bool SessionSet::Wants(const Domain& domain) const {

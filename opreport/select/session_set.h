@@ -53,8 +53,8 @@ class SessionSet {
   const Locator& locator() const { return locators_.front(); }
   const SessionDirPaths& session_dir() const { return session_dirs_.front(); }
 
-  // The domain that one of them means by a label, or whose code an image is.
-  Domain DomainCalled(const Session& session, std::string_view label) const;
+  // The domain that one of them means by an id, or whose code an image is.
+  Domain DomainCalled(const Session& session, DomainId id) const;
   Domain DomainOf(const Session& session, const ImageName& image) const;
   // By domain:.
   bool Wants(const Domain& domain) const;

@@ -7,9 +7,9 @@
 #include <functional>
 
 #include "libop/base/files.h"
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
 #include "opreport/select/confined.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

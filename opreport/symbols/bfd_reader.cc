@@ -12,7 +12,6 @@
 // clang-format on
 
 namespace op::report {
-namespace {
 
 struct Free {
   void operator()(void* memory) const { std::free(memory); }
@@ -20,6 +19,8 @@ struct Free {
 struct CloseBfd {
   void operator()(bfd* file) const { bfd_close(file); }
 };
+
+namespace {
 
 // Ends with a null pointer, as libbfd expects.
 template <typename Read>

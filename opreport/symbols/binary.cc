@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "libop/base/text.h"
-#include "libop/elf/eh_frame.h"
+#include "libop/unwind/eh_frame.h"
 #include "opreport/symbols/bfd_reader.h"
 #include "opreport/symbols/dwarf_lines.h"
 

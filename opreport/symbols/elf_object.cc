@@ -57,8 +57,6 @@ bool StartsCompressed(int fd) {
 
 }  // namespace
 
-void ElfObject::Close::operator()(Elf* elf) const { elf_end(elf); }
-
 ElfObject::ElfObject(const std::string& path) : path_(path), plain_path_(path) {
   Read(OpenRegularFile(path).get());
 }
@@ -93,23 +91,19 @@ void ElfObject::LoadFromMemory(std::string_view contents) {
 }
 
 void ElfObject::Load(int fd) {
-  const std::optional<ElfFile> file = ElfFile::Open(UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)));
-  if (file) elf_.reset(elf_begin(fd, ELF_C_READ_MMAP, nullptr));
-  // A call graph holds more images than a process may have descriptors.
-  if (!file || !elf_ || elf_cntl(elf_.get(), ELF_C_FDREAD) != 0) {
-    throw Error("it is not an ELF file");
-  }
-  build_id_ = file->BuildId();
+  file_ = ElfFile::Open(UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)), ElfFile::Access::kMap);
+  if (!file_) throw Error("it is not an ELF file");
+  build_id_ = file_->BuildId();
   ReadSections();
 }
 
 void ElfObject::ReadSections() {
   std::size_t names = 0;
-  if (elf_getshdrstrndx(elf_.get(), &names) != 0) return;
-  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
+  if (elf_getshdrstrndx(elf(), &names) != 0) return;
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf(), handle)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(handle, &header) == nullptr) break;
-    const char* const name = elf_strptr(elf_.get(), names, header.sh_name);
+    const char* const name = elf_strptr(elf(), names, header.sh_name);
     const Section section{name != nullptr ? name : "",
                           {header.sh_addr, header.sh_addr + header.sh_size},
                           header.sh_offset,
@@ -133,15 +127,13 @@ std::unique_ptr<ElfObject> ElfObject::OpenMiniDebugInfo() const {
   return embedded;
 }
 
-bool ElfObject::is_64_bit() const { return gelf_getclass(elf_.get()) == ELFCLASS64; }
-
 bool ElfObject::is_big_endian() const {
-  return elf_getident(elf_.get(), nullptr)[EI_DATA] == ELFDATA2MSB;
+  return elf_getident(elf(), nullptr)[EI_DATA] == ELFDATA2MSB;
 }
 
 bool ElfObject::needs_relocating() const {
   GElf_Ehdr header;
-  return gelf_getehdr(elf_.get(), &header) == nullptr || header.e_type == ET_REL;
+  return gelf_getehdr(elf(), &header) == nullptr || header.e_type == ET_REL;
 }
 
 bool ElfObject::has_code() const {
@@ -169,7 +161,7 @@ std::optional<ElfObject::DebugLink> ElfObject::debug_link() const {
 
 std::uint32_t ElfObject::Crc() const {
   std::size_t size = 0;
-  const char* const bytes = elf_rawfile(elf_.get(), &size);
+  const char* const bytes = elf_rawfile(elf(), &size);
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
 }
 
@@ -196,7 +188,7 @@ std::string_view ElfObject::Contents(std::string_view section_name) const {
 }
 
 std::string_view ElfObject::Contents(std::size_t section_index) const {
-  const Elf_Data* const data = elf_rawdata(elf_getscn(elf_.get(), section_index), nullptr);
+  const Elf_Data* const data = elf_rawdata(elf_getscn(elf(), section_index), nullptr);
   if (data == nullptr || data->d_buf == nullptr) return "";
   return {static_cast<const char*>(data->d_buf), data->d_size};
 }
@@ -204,11 +196,11 @@ std::string_view ElfObject::Contents(std::size_t section_index) const {
 std::vector<ListedSymbol> ElfObject::Symbols(Table table, std::uint64_t shift) const {
   GElf_Shdr header;
   Elf_Data* const extended_indexes =
-      elf_getdata(FindSection(elf_.get(), SHT_SYMTAB_SHNDX, header), nullptr);
+      elf_getdata(FindSection(elf(), SHT_SYMTAB_SHNDX, header), nullptr);
   Elf_Data* const data = elf_getdata(
-      FindSection(elf_.get(), table == Table::kFull ? SHT_SYMTAB : SHT_DYNSYM, header), nullptr);
+      FindSection(elf(), table == Table::kFull ? SHT_SYMTAB : SHT_DYNSYM, header), nullptr);
   GElf_Ehdr file_header;
-  if (data == nullptr || gelf_getehdr(elf_.get(), &file_header) == nullptr) return {};
+  if (data == nullptr || gelf_getehdr(elf(), &file_header) == nullptr) return {};
   std::vector<const Section*> by_index(sections_.size() + other_sections_.size() + 1);
   for (const Section& section : sections_) by_index.at(section.index) = &section;
 
@@ -220,7 +212,7 @@ std::vector<ListedSymbol> ElfObject::Symbols(Table table, std::uint64_t shift) c
     const int type = GELF_ST_TYPE(entry.st_info);
     const std::size_t index = entry.st_shndx < SHN_LORESERVE ? entry.st_shndx : extended;
     if (type == STT_SECTION || index >= by_index.size() || by_index[index] == nullptr) continue;
-    const char* const name = elf_strptr(elf_.get(), header.sh_link, entry.st_name);
+    const char* const name = elf_strptr(elf(), header.sh_link, entry.st_name);
     if (name == nullptr || IsNoFunction(name)) continue;
     const AddressRange& section = by_index[index]->addresses;
     std::uint64_t address = entry.st_value + (file_header.e_type == ET_REL ? section.start : 0);
@@ -238,14 +230,14 @@ std::vector<ListedSymbol> ElfObject::Symbols(Table table, std::uint64_t shift) c
 // no other file had any symbol.
 std::map<std::uint64_t, std::string_view> ElfObject::SourceFilesOfSymbols() const {
   GElf_Shdr header;
-  Elf_Data* const data = elf_getdata(FindSection(elf_.get(), SHT_SYMTAB, header), nullptr);
+  Elf_Data* const data = elf_getdata(FindSection(elf(), SHT_SYMTAB, header), nullptr);
   std::map<std::uint64_t, std::string_view> files;
   const char* file = nullptr;
   bool has_seen_symbol = false, has_several_files = false;
   GElf_Sym entry;
   for (int i = 1; data != nullptr && gelf_getsym(data, i, &entry) != nullptr; ++i) {
     if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
-      file = elf_strptr(elf_.get(), header.sh_link, entry.st_name);
+      file = elf_strptr(elf(), header.sh_link, entry.st_name);
       has_several_files = has_seen_symbol;
       continue;
     }
@@ -263,7 +255,7 @@ std::map<std::uint64_t, std::string_view> ElfObject::SourceFilesOfSymbols() cons
 void ElfObject::RestoreFileOffsets() {
   std::uint64_t offset = 0;
   GElf_Phdr segment;
-  for (int i = 0; i < int{kMaxSegments} && gelf_getphdr(elf_.get(), i, &segment) != nullptr; ++i) {
+  for (int i = 0; i < int{kMaxSegments} && gelf_getphdr(elf(), i, &segment) != nullptr; ++i) {
     if (segment.p_type != PT_LOAD) continue;
     if (segment.p_align > 1) offset += (segment.p_vaddr - offset) % segment.p_align;
     for (Section& section : sections_) {

@@ -46,7 +46,7 @@ class ElfObject {
   const std::string& plain_path() const { return plain_path_; }
   const std::string& build_id() const { return build_id_; }
   std::uint64_t mtime() const { return mtime_; }
-  bool is_64_bit() const;
+  bool is_64_bit() const { return file_.value().is_64_bit(); }
   bool is_big_endian() const;
   bool needs_relocating() const;
   bool has_code() const;
@@ -70,10 +70,7 @@ class ElfObject {
   void RestoreFileOffsets();
 
  private:
-  struct Close {
-    void operator()(Elf* elf) const;
-  };
-
+  Elf* elf() const { return file_.value().handle(); }
   void Read(int fd);
   void LoadFromMemory(std::string_view contents);
   void Load(int fd);
@@ -86,7 +83,7 @@ class ElfObject {
   std::string build_id_;
   std::uint64_t mtime_ = 0;
   UniqueFd plain_file_;  // if `plain_path_` names a descriptor
-  std::unique_ptr<Elf, Close> elf_;
+  std::optional<ElfFile> file_;
   std::vector<Section> sections_;
   std::vector<Section> other_sections_;
 };

@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/paths.h"
 #include "libop/elf/snapshot.h"
 #include "libop/elf/symbol_list.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 namespace {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "opreport/symbols/symbolizer.h"
 
+#include "libop/base/paths.h"
 #include "libop/base/text.h"
-#include "opreport/select/paths.h"
 
 namespace op::report {
 

@@ -8,15 +8,15 @@
 
 #include "libop/base/text.h"
 #include "libop/session/system_paths.h"
-#include "oprofiled/plan.h"
+#include "oprofiled/record/plan.h"
+#include "oprofiled/record/xen_sources.h"
+#include "oprofiled/record/xen_survey.h"
 #include "oprofiled/source/kvm/kvm_source.h"
 #include "oprofiled/source/perf/cpus.h"
 #include "oprofiled/source/perf/perf_event.h"
-#include "oprofiled/source/xen/invitation.h"
-#include "oprofiled/source/xen/vpmu_mode.h"
-#include "oprofiled/source/xen/xen_store.h"
-#include "oprofiled/xen_sources.h"
-#include "oprofiled/xen_survey.h"
+#include "oprofiled/source/vpmu/vpmu_mode.h"
+#include "oprofiled/xen/invitation.h"
+#include "oprofiled/xen/xen_store.h"
 
 // Each check says what it has found, or throws the Error that stands in the way.
 namespace op {

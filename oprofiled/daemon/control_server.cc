@@ -11,8 +11,6 @@ namespace op {
 namespace {
 
 constexpr std::size_t kMaxClients = 32;
-// Users get one round of answers in this time, however often they ask.
-constexpr std::chrono::milliseconds kRest(100);
 
 bool IsForEveryone(const Request& request) {
   return request.verb == Request::Verb::kStatus || request.verb == Request::Verb::kDump;

@@ -13,6 +13,9 @@ namespace op {
 // Answers requests on one of the daemon's sockets, without ever waiting for a client.
 class ControlServer {
  public:
+  // Users get one round of answers in this time, however often they ask.
+  static constexpr std::chrono::milliseconds kRest{100};
+
   enum class Audience { kRoot, kEveryone };
   using Handler = std::function<Reply(const Request&)>;
 

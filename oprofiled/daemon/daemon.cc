@@ -55,7 +55,7 @@ Daemon::Daemon(const DaemonOptions& options, const Machine& machine, const Syste
       legacy_files_(recorder_.store().session_dir(), paths, options.recording, machine),
       for_root_(run_dir_, ControlServer::Audience::kRoot),
       for_everyone_(run_dir_, ControlServer::Audience::kEveryone),
-      rotation_(options.retention, WriteTo(log)),
+      rotation_(options.recording.retention, WriteTo(log)),
       next_statistics_(Clock::now() + kStatisticsInterval) {
   if (options.recording.invitation) {
     active_.emplace(LoadXenStore(), *options.recording.invitation, own_rings_,
@@ -118,20 +118,21 @@ void Daemon::Step() {
   }
 }
 
-// Returns whether anything but a source has something to say.
+// Returns whether anything but the recorder has something to say.
 bool Daemon::Wait() {
-  const std::vector<int> of_sources = recorder_.WakeupDescriptors();
   std::vector<pollfd> waits;
+  std::chrono::milliseconds patience = recorder_.TimeToNextStep();
   for (const std::vector<int>& group :
-       {{signals_.get(), legacy_files_.descriptor(), active_ ? active_->descriptor() : -1},
+       {{recorder_.descriptor(), signals_.get(), legacy_files_.descriptor(),
+         active_ ? active_->descriptor() : -1},
         for_root_.Descriptors(),
-        for_everyone_.Descriptors(),
-        of_sources}) {
+        for_everyone_.Descriptors()}) {
     for (const int fd : group) waits.push_back({.fd = fd, .events = POLLIN});
+    if (group.empty()) patience = std::min(patience, ControlServer::kRest);
   }
-  ::poll(waits.data(), waits.size(), static_cast<int>(recorder_.TimeToNextStep().count()));
-  waits.resize(waits.size() - of_sources.size());
-  return std::ranges::any_of(waits, [](const pollfd& wait) { return wait.revents != 0; });
+  ::poll(waits.data(), waits.size(), static_cast<int>(patience.count()));
+  return std::any_of(waits.begin() + 1, waits.end(),
+                     [](const pollfd& wait) { return wait.revents != 0; });
 }
 
 void Daemon::HandleSignals() {
@@ -175,6 +176,7 @@ Reply Daemon::Handle(const Request& request) {
 void Daemon::Perform(const Request& request, Reply& reply) {
   switch (request.verb) {
     case Verb::kStatus:
+      reply.sources = recorder_.SourceNames();
       reply.details = recorder_.Status();
       if (active_) reply.details.push_back(active_->Status());
       if (!failure_.empty()) reply.details.push_back(failure_);
@@ -214,6 +216,7 @@ void Daemon::ReopenLog() {
 
 void Daemon::AfterFlush() {
   if (!recorder_.store().session_dir().Has(SessionDirPaths{}.log().string())) ReopenLog();
+  log_.CatchUp();
   legacy_files_.ShowStats(recorder_.stats());
   legacy_files_.ShowFlushed();
   if (verbose_ ? recorder_.is_sampling() : Clock::now() >= next_statistics_) {

@@ -10,8 +10,8 @@
 #include "oprofiled/daemon/log.h"
 #include "oprofiled/daemon/options.h"
 #include "oprofiled/daemon/rotation.h"
-#include "oprofiled/recorder.h"
-#include "oprofiled/source/xen/active_guest.h"
+#include "oprofiled/record/recorder.h"
+#include "oprofiled/source/xenoprof/active_guest.h"
 
 namespace op {
 
@@ -21,6 +21,7 @@ class Daemon {
   // Throws Error if another daemon is running, or if the recording cannot be made.
   Daemon(const DaemonOptions& options, const Machine& machine, const SystemPaths& paths,
          DaemonLog& log);
+  ~Daemon() { recorder_.EndDraining(); }  // before `active_` unmaps the rings
 
   // Until SIGTERM or a request to shut down.
   void Run();

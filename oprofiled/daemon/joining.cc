@@ -5,8 +5,8 @@
 
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
-#include "oprofiled/source/xen/xen_store.h"
-#include "oprofiled/source/xen/xenoprof_calls.h"
+#include "oprofiled/source/xenoprof/calls.h"
+#include "oprofiled/xen/xen_store.h"
 
 namespace op {
 namespace {

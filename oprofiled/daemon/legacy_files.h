@@ -5,7 +5,7 @@
 
 #include "libop/base/directory.h"
 #include "libop/session/oprofilefs.h"
-#include "oprofiled/recording.h"
+#include "oprofiled/record/recording.h"
 
 namespace op {
 

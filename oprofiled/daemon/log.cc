@@ -35,6 +35,23 @@ void DaemonLog::Open(const Directory& session_dir) {
 }
 
 void DaemonLog::Line(const std::string& line) {
+  constexpr std::size_t kMostWaiting = 1000;
+  if (std::this_thread::get_id() == writer_) {
+    CatchUp();
+    return Write(line);
+  }
+  const std::lock_guard lock(mutex_);
+  if (waiting_.size() < kMostWaiting) waiting_.push_back(line);
+}
+
+void DaemonLog::CatchUp() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::string> lines = std::exchange(waiting_, {});
+  lock.unlock();
+  for (const std::string& line : lines) Write(line);
+}
+
+void DaemonLog::Write(const std::string& line) {
   if (!file_) {
     PrintNotice(line);
     early_lines_.push_back(line);
@@ -51,7 +68,7 @@ void DaemonLog::Statistics(const Ledger& ledger) {
   Line("-- OProfile Statistics --");
   for (const Ledger::Account& account : ledger.accounts) {
     const auto counter = [&](const std::string& what, std::uint64_t value) {
-      Line(fmt::format("Nr. {} ({}, {}): {}", what, account.domain, account.source, value));
+      Line(fmt::format("Nr. {} ({}, {}): {}", what, account.domain.Label(), account.source, value));
     };
     counter("samples received", account.received.samples);
     counter("samples stored", account.stored.samples);

@@ -6,36 +6,30 @@
 #include "libop/base/command_line.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
+#include "libop/settings/table.h"
 
 namespace op {
 namespace {
 
 struct Arguments {
   DaemonOptions options;
-  std::string session_dir;
+  Settings settings;
   std::string events;
   std::string passive_setup;
   std::string domains;
   std::string images;
   std::string active_domains;
-  Unwinding unwinding = Unwinding::kAuto;
 };
 
 std::vector<Option> OptionsFor(Arguments& given) {
   Recording& recording = given.options.recording;
-  const auto number = [](const char* name, const char* help, std::uint32_t& target,
-                         Limits limits = kAnyNumber) {
-    return Option{name, '\0', "N", help, [name, limits, &target](std::string_view value) {
-                    target = ParseSetting(fmt::format("--{}", name), value, limits);
-                  }};
-  };
   const auto separate = [](const char* name, const char* help, bool& target) {
     return Option{name, '\0', "0|1", help, [name, &target](std::string_view value) {
                     target = ParseSetting(fmt::format("--{}", name), value, {0, 1}) != 0;
                   }};
   };
-  return {
-      {"session-dir", '\0', "DIR", "where the samples go", SetText(given.session_dir)},
+  std::vector<Option> options = {
+      {"session-dir", '\0', "DIR", "where the samples go", SetText(given.settings.session_dir)},
       {"events", 'e', "LIST", "NAME:CODE:COUNTER:COUNT:MASK:KERNEL:USER,...; empty for the timer",
        SetText(given.events)},
       {"vmlinux", 'k', "FILE", "the kernel's image", SetText(recording.kernel.vmlinux)},
@@ -57,29 +51,15 @@ std::vector<Option> OptionsFor(Arguments& given) {
        SetText(given.active_domains)},
       {"image", '\0', "PATHS", "keep only the samples of these images",
        [&](std::string_view v) { recording.image_filter = SplitList(v); }},
-      separate("separate-lib", "count libraries for each program", recording.separate.library),
-      separate("separate-kernel", "count the kernel for each program", recording.separate.kernel),
-      separate("separate-thread", "count each thread apart", recording.separate.thread),
-      separate("separate-cpu", "count each CPU apart", recording.separate.cpu),
-      number("callgraph", "callers to record for each sample", recording.callgraph_depth),
-      {"unwind", '\0', "auto|fp|eh-frame", "how to find a program's callers",
-       [&](std::string_view v) { given.unwinding = ParseUnwinding(v); }},
-      {"cgroup", '\0', "PATH", "sample only the tasks of this cgroup", SetText(recording.cgroup)},
-      {"rotate", '\0', "DURATION", "save the session this often, under its time",
-       [&](std::string_view v) { given.options.retention.rotate = ParseDuration("--rotate", v); }},
-      {"keep", '\0', "DURATION", "delete what --rotate has saved after this long",
-       [&](std::string_view v) { given.options.retention.keep = ParseDuration("--keep", v); }},
-      number("buffer-size", "samples buffered in all", recording.buffers.total),
-      number("buffer-watershed", "room left when the daemon is woken", recording.buffers.watershed),
-      number("cpu-buffer-size", "samples buffered for each CPU", recording.buffers.per_cpu),
-      number("timer-hz", "timer samples a second", recording.rates.timer_hz, kTimerHzLimits),
-      number("domain-hz", "polls of guests a second", recording.rates.domain_hz, kDomainHzLimits),
-      number("domain-budget", "percent of one CPU that polling may take",
-             recording.rates.domain_budget, kPercentLimits),
-      {"file-version", '\0', "0.9.5|0.9.9|1.4", "the OProfile release that is to read the samples",
-       [&](std::string_view v) { recording.file_version = ParseFileVersion(v); }},
-      {"source", '\0', "NAME", kSourceChoices,
-       [&](std::string_view v) { given.options.request.source = ParseSourceChoice(v); }},
+      separate("separate-lib", "count libraries for each program", given.settings.separate.library),
+      separate("separate-kernel", "count the kernel for each program",
+               given.settings.separate.kernel),
+      separate("separate-thread", "count each thread apart", given.settings.separate.thread),
+      separate("separate-cpu", "count each CPU apart", given.settings.separate.cpu),
+      {"callgraph", '\0', "N", "callers to record for each sample",
+       [&](std::string_view v) {
+         given.settings.callgraph_depth = ParseSetting("--callgraph", v);
+       }},
       {"release-xen", '\0', nullptr, "only undo what a killed daemon has left in Xen",
        SetFlag(given.options.only_releases_xen)},
       {"check", '\0', nullptr, "only say what can be profiled here",
@@ -91,6 +71,9 @@ std::vector<Option> OptionsFor(Arguments& given) {
                      "leave out --ext-feature");
        }},
   };
+  std::ranges::move(OptionsOf(Setting::Taker::kDaemon, given.settings),
+                    std::back_inserter(options));
+  return options;
 }
 
 // The code and the counter follow from the name, so those fields are dropped.
@@ -141,14 +124,16 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
     throw Error(fmt::format("unexpected argument \"{}\"", operands->front()),
                 "see oprofiled --help");
   }
+  static_cast<Tuning&>(given.options.recording) = given.settings;
+  given.options.request.source = given.settings.source;
   if (given.options.only_releases_xen || given.options.only_checks) return std::move(given.options);
-  if (given.session_dir.empty()) {
+  if (given.settings.session_dir.empty()) {
     throw Error("no session directory was given",
                 "add --session-dir=DIR, or use opcontrol --start");
   }
 
   Recording& recording = given.options.recording;
-  recording.session_dir = AbsolutePath(given.session_dir);
+  recording.session_dir = AbsolutePath(given.settings.session_dir);
   for (std::string* image : {&recording.kernel.vmlinux, &recording.xen_image}) {
     if (!image->empty()) *image = AbsolutePath(*image).string();
   }
@@ -157,10 +142,10 @@ std::optional<DaemonOptions> ParseDaemonOptions(int argc, const char* const* arg
   SourceRequest& request = given.options.request;
   request.events = EventCatalog::ForCpuType(machine.system_cpu_type())
                        .Resolve(SpecsOf(given.events), recording.callgraph_depth, notify);
-  if (recording.callgraph_depth != 0) request.unwinding = given.unwinding;
+  if (recording.callgraph_depth != 0) request.unwinding = recording.unwinding;
   request.timer_hz = recording.rates.timer_hz;
   request.cpus = machine.cpus;
-  if (given.options.retention.keep != 0 && given.options.retention.rotate == 0) {
+  if (recording.retention.keep != 0 && recording.retention.rotate == 0) {
     notify("--keep has no effect without --rotate.");
   }
   request.wants_xen = !recording.xen_image.empty();

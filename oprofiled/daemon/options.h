@@ -5,14 +5,13 @@
 
 #include "libop/base/error.h"
 #include "libop/platform/machine.h"
-#include "oprofiled/recording.h"
+#include "oprofiled/record/recording.h"
 
 namespace op {
 
 struct DaemonOptions {
   Recording recording;  // but for its plan
   SourceRequest request;
-  Retention retention;
   bool only_releases_xen = false;
   bool only_checks = false;
   bool verbose = false;

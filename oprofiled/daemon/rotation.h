@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "libop/session/settings.h"
-#include "oprofiled/recorder.h"
+#include "libop/settings/settings.h"
+#include "oprofiled/record/recorder.h"
 
 namespace op {
 

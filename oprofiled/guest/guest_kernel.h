@@ -9,30 +9,17 @@
 #include <vector>
 
 #include "libop/elf/kernel_image.h"
+#include "libop/unwind/orc.h"
 
 namespace op {
 
 // What is known of a guest's x86-64 Linux kernel. The guest chose every number in here.
 
+inline constexpr std::size_t kMaxKernelSymbols = 1 << 20;
+inline constexpr std::size_t kMaxSymbolName = 512;
+
 // Where modules, and code that the kernel generates, are put.
 inline constexpr AddressRange kLinuxModuleArea = {0xffffffffa0000000, 0xffffffffff000000};
-
-// How to find the caller, from `offset` in some code up to the next rule's. This is ORC, whose own
-// encoding changes between kernels.
-struct UnwindRule {
-  enum class Kind : std::uint16_t { kUnknown, kOutermost, kCall, kRegisters, kInterruptFrame };
-  enum class Base : std::uint8_t { kNone, kSp, kBp, kAtSp, kAtBp, kCallersSp };
-
-  std::uint32_t offset = 0;
-  std::int16_t sp_offset = 0;
-  std::int16_t bp_offset = 0;
-  Kind kind = Kind::kUnknown;
-  Base sp_base = Base::kNone;
-  Base bp_base = Base::kNone;
-
-  bool operator==(const UnwindRule&) const = default;
-};
-using UnwindRules = std::vector<UnwindRule>;  // by offset
 
 enum class OrcFormat : std::uint64_t {
   kUnknown,

@@ -11,7 +11,7 @@
 #include "oprofiled/guest/guest_task.h"
 #include "oprofiled/guest/linux_start.h"
 #include "oprofiled/guest/process_map.h"
-#include "oprofiled/guest/unwind.h"
+#include "oprofiled/guest/stacks.h"
 
 namespace op {
 

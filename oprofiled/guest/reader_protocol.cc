@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "oprofiled/guest/kallsyms.h"
 #include "oprofiled/guest/module_list.h"
 
 namespace op {

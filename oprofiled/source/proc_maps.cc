@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/source/proc_maps.h"
 
+#include <algorithm>
+
 #include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
 
 #include "libop/base/files.h"
 #include "libop/base/text.h"
-#include "oprofiled/source/perf/cpus.h"
 
 namespace op {
 namespace {
@@ -21,7 +23,7 @@ std::optional<MappedCode> ParseRegion(std::string_view line) {
   const auto inode = ParseNumber(words[4]);
   if (!start || !end || *end <= *start || !offset || !inode) return std::nullopt;
   std::string name(words.size() > 5 ? words[5].begin() : line.end(), line.end());
-  return MappedCode{*start, *end, *offset, std::move(name), "", *inode};
+  return MappedCode{*start, *end, *offset, std::move(name), "", *inode, std::string(words[3])};
 }
 
 std::optional<RunningProcess> ReadTask(std::uint32_t pid, const fs::path& task) {
@@ -40,6 +42,23 @@ std::vector<MappedCode> ParseProcMaps(std::string_view text) {
     if (std::optional<MappedCode> region = ParseRegion(line)) code.push_back(std::move(*region));
   }
   return code;
+}
+
+std::vector<std::uint32_t> TasksIn(const fs::path& folder) {
+  std::vector<std::uint32_t> tasks;
+  boost::system::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const auto id = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
+      tasks.push_back(*id);
+    }
+  }
+  std::ranges::sort(tasks);
+  return tasks;
+}
+
+std::vector<std::uint32_t> ThreadsOf(std::uint32_t pid) {
+  return TasksIn(fmt::format("/proc/{}/task", pid));
 }
 
 std::string ReadCommand(std::uint32_t pid) {

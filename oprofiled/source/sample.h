@@ -11,21 +11,16 @@
 #include <vector>
 
 #include "libop/session/ledger.h"
+#include "oprofiled/guest/guest.h"
 #include "oprofiled/guest/guest_task.h"
 
 namespace op {
 
 // What sources yield. None of it knows of images or of files in a session.
 
-struct GuestKernel;
 struct ThreadState;
 
 enum class Mode : std::uint8_t { kUser, kKernel, kHypervisor };
-
-// The domain number of the kernel that the recorder runs on.
-inline constexpr std::uint32_t kHost = 0xffffffff;
-// A guest that was not asked for, and that the source cannot name.
-inline constexpr std::uint32_t kUnlistedGuest = 0xfffffffe;
 
 // The pid or tid of a task that has given up its number on its way out.
 inline constexpr std::uint32_t kNoTask = 0xffffffff;
@@ -49,7 +44,7 @@ struct Sample {
   std::uint64_t address = 0;
   Mode mode = Mode::kUser;
   std::uint32_t cpu = 0;  // the physical one, where the source knows it
-  std::uint32_t domain = kHost;
+  DomainId domain;
   std::uint32_t vcpu = 0;
   std::uint32_t pid = 0;  // 0 for the idle task
   std::uint32_t tid = 0;
@@ -62,6 +57,9 @@ struct Sample {
   std::string_view command;
   const GuestTask* guest_task = nullptr;    // with the mappings of its addresses; valid likewise
   const ThreadState* user_state = nullptr;  // if its stack was copied; valid likewise
+  // When it was taken, by CLOCK_MONOTONIC. Its weight is spread over the `span` that ends then.
+  std::chrono::steady_clock::time_point time;
+  std::chrono::nanoseconds span{};
 };
 
 // Executable memory in a process.
@@ -73,6 +71,7 @@ struct MappedCode {
   // The kernel tells one of these two.
   std::string build_id;
   std::uint64_t inode = 0;
+  std::string device;  // comes with the inode, as MAJOR:MINOR
 
   bool operator==(const MappedCode&) const = default;
 };
@@ -85,35 +84,27 @@ struct RunningProcess {
   std::string command;
 };
 
-struct Guest {
-  std::uint32_t id = 0;
-  std::string name;
-  std::string uuid;
-  std::string type;
-  std::uint32_t vcpus = 0;
-  bool id_was_reused = false;     // another guest had this id earlier in the recording
-  std::uint32_t incarnation = 0;  // how many of those also had its UUID
-  bool is_new = false;            // it has only just been started, and may still be booting
-};
-
-// Observations that a source knows it has missed.
+// Observations that a source has missed or left out, and knows the number of.
 struct Loss {
-  std::string_view cause;
+  Cause cause;
   Amount amount;
-  std::uint32_t domain = kHost;
+  DomainId domain;
   std::optional<std::uint32_t> cpu;  // for an overflow of that CPU's buffer
-  bool is_unwanted = false;          // so it counts as filtered
 };
 
-// Receives, on the recorder's thread, a source's findings in the order in which they happened.
-class SampleSink {
- public:
-  virtual ~SampleSink() = default;
+// Trouble that costs an unknown number of samples, or none.
+struct Incident {
+  Cause cause;
+  DomainId domain;
+  std::string event;  // if it concerns only one
+};
 
+// Receives a source's findings in the order in which they happened.
+class SampleSink : public GuestListener {
+ public:
   virtual void OnSample(const Sample& sample) = 0;
   virtual void OnLoss(const Loss& loss) = 0;
-  // Trouble that costs an unknown number of samples, or none.
-  virtual void OnIncident(std::string_view /*what*/, std::uint32_t /*domain*/) {}
+  virtual void OnIncident(const Incident& /*incident*/) {}
 
   // The source has taken no samples for that long.
   virtual void OnGap(std::chrono::milliseconds /*length*/) {}
@@ -128,14 +119,6 @@ class SampleSink {
   // The first thread of a process has a new name, by an exec or by its own choice.
   virtual void OnCommand(std::uint32_t /*pid*/, std::string_view /*command*/) {}
   virtual void OnThreadExit(std::uint32_t /*pid*/) {}
-
-  // Comes before anything else that names the guest's id.
-  virtual void OnGuest(const Guest& /*guest*/) {}
-  // What its memory shows of its kernel, or why it shows nothing. Its kernel's samples wait for
-  // this.
-  virtual void OnGuestKernelRead(std::uint32_t /*domain*/,
-                                 const std::shared_ptr<const GuestKernel>& /*kernel*/) {}
-  virtual void OnGuestGone(std::uint32_t /*domain*/) {}
 };
 
 }  // namespace op

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/batch.h"
 
-namespace op {
+#include "libop/format/sample_file.h"
 
-std::size_t Batch::HashSeries::operator()(const Series& series) const noexcept {
-  constexpr std::uint64_t kMultiplier = 0x9e3779b97f4a7c15;
+namespace op {
+namespace {
+
+constexpr std::uint64_t kMultiplier = 0x9e3779b97f4a7c15;
+
+}  // namespace
+
+std::size_t Batch::Hash::operator()(const Series& series) const noexcept {
   std::uint64_t hash = series.event + (std::uint64_t{series.tid.value_or(0)} << 24) +
                        (std::uint64_t{series.cpu.value_or(0)} << 8);
   for (const Image* image : {series.application, series.image, series.callee}) {
@@ -13,47 +19,83 @@ std::size_t Batch::HashSeries::operator()(const Series& series) const noexcept {
   return hash;
 }
 
+std::size_t Batch::Hash::operator()(const Row& row) const noexcept {
+  // A guest chooses its commands, so they must not all fall together.
+  std::uint64_t hash = row.task.command.empty() ? 0 : std::hash<std::string>()(row.task.command);
+  for (const std::int64_t part : {row.time.start, row.task.pid, std::int64_t{row.domain.number()},
+                                  std::int64_t{row.measure} * 8 + static_cast<int>(row.layer)}) {
+    hash = hash * kMultiplier + static_cast<std::uint64_t>(part);
+  }
+  return hash;
+}
+
 Batch::Tally& Batch::TallyFor(std::string_view source, const DomainPtr& domain) {
-  const auto [entry, is_new] = tallies_.try_emplace({domain.get(), std::string(source)});
-  if (is_new) entry->second = {domain, {.source = std::string(source)}};
+  const auto [entry, is_new] = tallies_.try_emplace({domain.get(), source});
+  if (is_new)
+    entry->second = {domain, {.source = std::string(source)}, domain ? IdOf(domain) : kHost};
   return entry->second;
 }
 
-std::uint32_t Batch::Enter(Task task) {
+DomainId Batch::IdOf(const DomainPtr& guest) {
+  const auto [entry, is_new] = guests_.try_emplace(guest);
+  if (is_new)
+    entry->second = DomainId::Guest(guest->id, static_cast<std::uint32_t>(guests_.size()));
+  return entry->second;
+}
+
+std::uint32_t Batch::Enter(const Row& row) {
   const auto [entry, is_new] =
-      task_numbers_.try_emplace(std::move(task), static_cast<std::uint32_t>(tasks_.size()));
-  if (is_new) tasks_.push_back(entry->first);
+      row_numbers_.try_emplace(row, static_cast<std::uint32_t>(rows_.size()));
+  if (is_new) rows_.push_back(&entry->first);
   return entry->second;
 }
 
-Batch::Bucket& Batch::Add(const Series& series, std::uint64_t key, std::uint32_t weight,
-                          std::span<const Location> stack, std::uint32_t task) {
+Batch::Bucket& Batch::BucketOf(const Series& series) {
   const auto [entry, is_new] = buckets_.try_emplace(series);
-  Bucket& bucket = entry->second;
   if (is_new) {
     for (const Image* image : {series.application, series.image, series.callee}) {
-      if (image != nullptr) bucket.images.push_back(image->shared_from_this());
+      if (image != nullptr) entry->second.images.push_back(image->shared_from_this());
     }
   }
-  AddTo(bucket, key, weight, task);
-  if (!stack.empty()) {
-    bucket.stacks.push_back({weight, static_cast<std::uint32_t>(stack.size()), task});
-    bucket.frames.insert(bucket.frames.end(), stack.begin(), stack.end());
-    size_ += stack.size();
+  return entry->second;
+}
+
+Batch::Bucket& Batch::Add(Series series, std::span<const Share> shares,
+                          std::span<const Place> places, bool keeps_stack) {
+  series.application = places.front().application;
+  series.image = places.front().location.image;
+  Bucket& bucket = BucketOf(series);
+  Share whole{shares.front().row, 0};
+  for (const Share& share : shares) {
+    whole.weight += share.weight;
+    if (bucket.counts.Add(places.front().location.offset, share.weight, share.row)) ++size_;
+  }
+  bucket.total += {1, whole.weight};
+  if (!keeps_stack) return bucket;
+
+  bucket.stacks.push_back({whole, static_cast<std::uint32_t>(places.size())});
+  for (const Place& place : places) bucket.frames.push_back(place.location);
+  size_ += places.size();
+  for (std::size_t depth = 1; depth < places.size(); ++depth) {
+    const Location &caller = places[depth].location, &callee = places[depth - 1].location;
+    series.application = places[depth].application;
+    series.image = caller.image;
+    series.callee = callee.image;
+    AddTo(BucketOf(series), ArcKey(caller.offset, callee.offset), {0, whole.weight});
   }
   return bucket;
 }
 
-void Batch::ClearSamples() {
-  buckets_.clear();
-  tasks_.resize(1);
-  task_numbers_.clear();
-  size_ = 0;
+void Batch::AddAccountsOf(const Batch& other) {
+  for (const auto& [key, tally] : other.tallies_) {
+    TallyFor(key.second, tally.domain).account += tally.account;
+  }
 }
 
-void Batch::Clear() {
-  ClearSamples();
-  tallies_.clear();
+void Batch::ClearSamples() {
+  Batch empty;
+  empty.AddAccountsOf(*this);
+  *this = std::move(empty);
 }
 
 }  // namespace op

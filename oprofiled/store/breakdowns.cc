@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/breakdowns.h"
 
-#include <algorithm>
+#include <ctime>
 #include <functional>
+#include <map>
 
-#include <fmt/core.h>
+#include "libop/model/measure.h"
 
 namespace op {
 namespace {
@@ -13,59 +14,53 @@ std::string NameOf(const fs::path& side_file) { return side_file.filename().stri
 
 }  // namespace
 
-Breakdowns::Breakdowns(const Directory& meta, ManifestKeeper& names, const Notify& notify)
+Breakdowns::Breakdowns(const Directory& meta, ManifestKeeper& names, const Manifest& recording,
+                       const Notify& notify)
     : names_(names),
       timeline_(meta, NameOf(SessionPaths{}.timeline()), notify),
       backends_(meta, NameOf(SessionPaths{}.backends()), notify),
       host_tasks_(meta, NameOf(SessionPaths{}.host_tasks()), TaskJournal::Readers::kAll, notify),
       guest_tasks_(meta, NameOf(SessionPaths{}.guest_tasks()), TaskJournal::Readers::kOperators,
-                   notify) {}
-
-std::string Breakdowns::GuestServedBy(const Batch::Task& task) {
-  if (task.served_guest) return names_.DomainLabel(task.served_guest);
-  // In an earlier or a later run, a recorded guest may have the same id.
-  return task.served_id != 0 ? fmt::format("domain{}@unlisted", task.served_id) : "";
+                   notify) {
+  for (const Manifest::Event& event : recording.events) {
+    measures_.push_back(
+        Measure{event.stored.name, event.stored.unit_mask, event.stored.count}.Key());
+  }
 }
 
-void Breakdowns::Add(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
-                     const Manifest::EventName& event) {
-  std::map<std::uint32_t, std::uint64_t> by_task;
-  auto last = by_task.end();
+void Breakdowns::Add(const Batch::Bucket& bucket) {
   for (const HitCounts::Hit& hit : bucket.counts.Hits()) {
-    if (last == by_task.end() || last->first != hit.task)
-      last = by_task.try_emplace(hit.task).first;
-    last->second += hit.weight;
-  }
-
-  TaskKey key{.domain = names_.DomainLabel(series.tally->domain),
-              .layer = series.layer,
-              .event = fmt::format("{}.{}.{}", event.name, event.count, event.unit_mask)};
-  for (const auto& [number, samples] : by_task) {
-    const Batch::Task& task = batch.task(number);
-    key.pid = task.pid;
-    key.command = task.command;
-    key.serves = GuestServedBy(task);
-    totals_[{key.domain, key.layer, key.event, key.serves}] += samples;
-    (series.tally->domain ? guest_tasks_ : host_tasks_).Add(key, samples);
+    if (hit.row >= weights_.size()) weights_.resize(hit.row + 1);
+    weights_[hit.row] += hit.weight;
   }
 }
 
-void Breakdowns::Write(const Stretch& taken) {
-  // A late batch is spread over its seconds, or the first would seem to have had all the work.
-  constexpr std::int64_t kMostSeconds = 60;  // the clock may have been set
-  const auto seconds = static_cast<std::uint32_t>(
-      std::clamp<std::int64_t>(taken.end - taken.start, 1, kMostSeconds));
-  for (const auto& [key, samples] : std::exchange(totals_, {})) {
-    const auto& [domain, layer, event, serves] = key;
-    for (std::uint32_t second = 0; second < seconds && second < samples; ++second) {
-      const std::uint64_t share = samples / seconds + (second < samples % seconds ? 1 : 0);
-      timeline_.Add({taken.start + second, 1, domain, layer, event, share});
-      if (!serves.empty()) backends_.Add({taken.start + second, 1, serves, layer, event, share});
+void Breakdowns::AddRows(const Batch& batch) {
+  std::map<DomainId, DomainId> renamed;
+  for (const auto& [guest, id] : batch.guests()) renamed[id] = names_.IdOf(guest);
+  const auto in_session = [&](DomainId id) { return renamed.try_emplace(id, id).first->second; };
+
+  const std::vector<std::uint64_t> weights = std::exchange(weights_, {});
+  for (std::uint32_t number = 0; number < weights.size(); ++number) {
+    if (weights[number] == 0) continue;
+    const Row& row = batch.row(number);
+    TaskKey key{in_session(row.domain), row.task, std::nullopt, row.layer,
+                measures_.at(row.measure)};
+    timeline_.Add({row.time.start, 1, key.domain, row.layer, key.event, weights[number]});
+    if (row.serves) {
+      key.serves = in_session(*row.serves);
+      backends_.Add({row.time.start, 1, *key.serves, row.layer, key.event, weights[number]});
     }
+    (row.domain.is_host() ? host_tasks_ : guest_tasks_).Add(key, weights[number]);
   }
+}
+
+void Breakdowns::Write(const Batch& batch) {
+  AddRows(batch);
+  const std::int64_t now = std::time(nullptr);
   const std::function<void()> steps[] = {
-      [&] { timeline_.Write(taken.start); }, [&] { backends_.Write(taken.start); },
-      [&] { host_tasks_.Write(); }, [&] { guest_tasks_.Write(); }};
+      [&] { timeline_.Write(now); }, [&] { backends_.Write(now); }, [&] { host_tasks_.Write(); },
+      [&] { guest_tasks_.Write(); }};
   std::exception_ptr failure;
   for (const auto& step : steps) {
     try {

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-#include <tuple>
+#include <vector>
 
 #include "oprofiled/store/batch.h"
 #include "oprofiled/store/journals.h"
@@ -12,30 +11,24 @@
 
 namespace op {
 
-// When a batch's samples were taken, in seconds since 1970.
-struct Stretch {
-  std::int64_t start, end;
-};
-
-// Counts the stored samples once more, in the side files: by time and by task.
+// Writes what sample files cannot hold of the rows: their times and their tasks.
 class Breakdowns {
  public:
-  Breakdowns(const Directory& meta, ManifestKeeper& names, const Notify& notify);
+  Breakdowns(const Directory& meta, ManifestKeeper& names, const Manifest& recording,
+             const Notify& notify);
 
-  // For a bucket of `batch` that has reached its sample file.
-  void Add(const Batch& batch, const Batch::Series& series, const Batch::Bucket& bucket,
-           const Manifest::EventName& event);
-  // Writes all that it can, and then throws the first Error. The next call makes up for it.
-  void Write(const Stretch& taken);
+  // For a bucket that has reached its sample file.
+  void Add(const Batch::Bucket& bucket);
+  // Writes all that it can of those, and then throws the first Error. The next call makes up for
+  // it.
+  void Write(const Batch& batch);
 
  private:
-  // By domain, layer, event, and the guest that was served.
-  using Totals = std::map<std::tuple<std::string, Layer, std::string, std::string>, std::uint64_t>;
-
-  std::string GuestServedBy(const Batch::Task& task);
+  void AddRows(const Batch& batch);
 
   ManifestKeeper& names_;
-  Totals totals_;
+  std::vector<std::string> measures_;   // their keys
+  std::vector<std::uint64_t> weights_;  // by the batch's number for a row
   TimelineJournal timeline_;
   TimelineJournal backends_;
   TaskJournal host_tasks_;

@@ -18,7 +18,7 @@ void HitCounts::Grow() {
   slots_.assign(slots_.size() * 2, {});
   for (const Hit& hit : hits) {
     Hit& slot = SlotFor(hit);
-    slot = {hit.key, slot.weight + hit.weight, hit.task};
+    slot = {hit.key, slot.weight + hit.weight, hit.row};
   }
 }
 

@@ -18,6 +18,8 @@ using DomainPtr = std::shared_ptr<const Manifest::Domain>;
 // Something that samples are counted in. It outlives sessions, each of which gives it a name of its
 // own: `name`, with a suffix if another image has that already.
 struct Image : std::enable_shared_from_this<Image> {
+  bool is_anonymous() const { return name.kind == ImageName::Kind::kAnonymous; }
+
   ImageName name;
   std::string identity;  // equal for images of one name whose samples may be added up
   bool is_kernel = false;
@@ -37,6 +39,12 @@ using ImagePtr = std::shared_ptr<const Image>;
 struct Location {
   const Image* image = nullptr;
   std::uint64_t offset = 0;
+};
+
+// A location, and the program under which OProfile's sample files put it.
+struct Place {
+  Location location;
+  const Image* application = nullptr;
 };
 
 }  // namespace op

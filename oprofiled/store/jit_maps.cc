@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 
 #include <fmt/core.h>
 
@@ -12,9 +14,18 @@
 #include "libop/session/layout.h"
 
 namespace op {
+
+// What a map has gained.
+struct JitLines {
+  std::size_t from = 0, to = 0;  // in the map
+  std::size_t bytes_read = 0;
+  std::string text;
+  bool is_public = false;
+};
+
 namespace {
 
-constexpr std::size_t kMaxMaps = 256;
+constexpr std::ptrdiff_t kMaxMaps = 256;
 constexpr std::size_t kMaxMapSize = 64 << 20;
 constexpr unsigned kFlushesBeforeClosing = 60;
 
@@ -74,54 +85,102 @@ std::size_t KeepMapLines(std::string_view text, std::string& lines) {
   return text.size() - start > kLongestLine ? text.size() : start;
 }
 
-}  // namespace
-
-void JitMaps::Watch(std::uint32_t pid) {
-  if (const auto known = maps_.find(pid); known != maps_.end()) {
-    known->second.quiet_flushes = 0;
-  } else if (maps_.size() < kMaxMaps) {
-    if (UniqueFd file = OpenMap(pid, users_[pid])) maps_[pid].file = std::move(file);
-  }
+JitLines ReadLines(const UniqueFd& file, std::size_t from) {
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) return {};
+  const std::size_t size = std::min(static_cast<std::size_t>(status.st_size), kMaxMapSize);
+  JitLines lines{.from = size >= from ? from : 0, .is_public = (status.st_mode & S_IROTH) != 0};
+  std::string text(size - lines.from, '\0');
+  const ssize_t got = ::pread(file.get(), text.data(), text.size(), static_cast<off_t>(lines.from));
+  text.resize(got > 0 ? static_cast<std::size_t>(got) : 0);
+  lines.bytes_read = text.size();
+  lines.to = lines.from + KeepMapLines(text, lines.text);
+  return lines;
 }
 
-void JitMaps::CopyInto(const Directory& meta) {
-  std::erase_if(users_, [](const auto& entry) { return HasEnded(entry.first); });
-  // Users choose the maps' number and sizes, and must not be able to hold up a flush.
-  std::size_t read = 0;
-  for (auto entry = maps_.begin(); entry != maps_.end() && read < kMaxMapSize;) {
-    auto& [pid, map] = *entry;
-    const bool ended = HasEnded(pid);
-    read += Copy(pid, map, meta);
-    const bool done = ended || ++map.quiet_flushes > kFlushesBeforeClosing;
-    entry = done ? maps_.erase(entry) : std::next(entry);
-  }
-}
-
-std::size_t JitMaps::Copy(std::uint32_t pid, Map& map, const Directory& meta) {
-  const fs::path copy = SessionPaths{}.jit_map(pid);
+void WriteLines(const JitLines& lines, const fs::path& copy, const Directory& meta) {
   const std::string name = copy.filename().string();
   const Directory folder =
       meta.Subdirectory(copy.parent_path().filename().string(), Directory::Missing::kCreate);
-  struct stat status {};
-  if (::fstat(map.file.get(), &status) != 0) return 0;
-  const std::size_t size = std::min(static_cast<std::size_t>(status.st_size), kMaxMapSize);
-  // After a failed write, or in a new session, the copy starts again.
-  const std::size_t from = folder.Has(name) && size >= map.copied ? map.copied : 0;
-  std::string text(size - from, '\0');
-  const ssize_t got = ::pread(map.file.get(), text.data(), text.size(), static_cast<off_t>(from));
-  text.resize(got > 0 ? static_cast<std::size_t>(got) : 0);
-  std::string lines;
-  const std::size_t used = KeepMapLines(text, lines);
-  if (used == 0) return text.size();
-  map.copied = 0;
-  if (from == 0) {
-    folder.ReplaceFile(name, lines, (status.st_mode & S_IROTH) != 0 ? 0644 : 0600, meta);
+  if (lines.from == 0) {
+    folder.ReplaceFile(name, lines.text, lines.is_public ? 0644 : 0600, meta);
   } else {
-    WriteAll(folder.OpenFile(name, O_WRONLY | O_APPEND).get(), lines,
+    WriteAll(folder.OpenFile(name, O_WRONLY | O_APPEND).get(), lines.text,
              (folder.path() / name).string());
   }
-  map.copied = from + used;
-  return text.size();
+}
+
+}  // namespace
+
+struct JitMaps::Map {
+  // For the errands of its lane.
+  UniqueFd file;
+  std::optional<std::uint32_t> user;
+  // For all.
+  std::atomic<bool> is_open_or_opening = false;
+  std::atomic<unsigned> quiet_flushes = 0;
+  // For CopyInto.
+  std::size_t copied = 0;
+  std::future<JitLines> reading;
+};
+
+void JitMaps::Watch(std::uint32_t pid) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Map>& map = maps_[pid];
+  if (!map) map = std::make_shared<Map>();
+  map->quiet_flushes = 0;
+  const auto is_open = [](const auto& entry) { return entry.second->is_open_or_opening.load(); };
+  if (map->is_open_or_opening || std::ranges::count_if(maps_, is_open) >= kMaxMaps) return;
+  map->is_open_or_opening = true;
+  errands_.Post(std::to_string(pid), [pid, map = map] {
+    map->file = OpenMap(pid, map->user);
+    map->is_open_or_opening = static_cast<bool>(map->file);
+  });
+}
+
+void JitMaps::CopyInto(const Directory& meta) {
+  using std::chrono::steady_clock;
+  std::unique_lock lock(mutex_);
+  const auto maps = maps_;
+  lock.unlock();
+  // Users choose the maps' number, sizes and file systems, and must not be able to hold up a flush.
+  const steady_clock::time_point deadline = steady_clock::now() + std::chrono::seconds(1);
+  std::size_t read = 0;
+  for (const auto& entry : maps) {
+    const std::shared_ptr<Map>& map = entry.second;
+    const std::string lane = std::to_string(entry.first);
+    const fs::path copy = SessionPaths{}.jit_map(entry.first);
+    const bool ended = HasEnded(entry.first);
+    // After a failed write, or in a new session, the copy starts again.
+    if (map->copied != 0 && !meta.Has(copy.lexically_relative(SessionPaths{}.meta()).string()))
+      map->copied = 0;
+    const bool is_late = map->reading.valid();
+    if (!is_late && map->is_open_or_opening) {
+      if (read >= kMaxMapSize) return;
+      const auto lines = std::make_shared<std::promise<JitLines>>();
+      map->reading = lines->get_future();
+      errands_.Post(
+          lane, [map, lines, from = map->copied] { lines->set_value(ReadLines(map->file, from)); });
+    }
+    const auto is_read = [&](std::chrono::milliseconds patience) {
+      return !map->reading.valid() || map->reading.wait_for(patience) == std::future_status::ready;
+    };
+    while (!is_late && steady_clock::now() < deadline && !is_read(std::chrono::milliseconds(20)))
+      errands_.Tend();
+    if (!is_read({})) continue;
+
+    const JitLines lines = map->reading.valid() ? map->reading.get() : JitLines{};
+    read += lines.bytes_read;
+    if (lines.to != lines.from && (lines.from == 0 || lines.from == map->copied)) {
+      map->copied = 0;
+      WriteLines(lines, copy, meta);
+      map->copied = lines.to;
+    }
+    if (is_late || (!ended && ++map->quiet_flushes <= kFlushesBeforeClosing)) continue;
+    errands_.Post(lane, [map] { map->file.Reset(); });  // even closing can wait for a file system
+    const std::lock_guard forgetting(mutex_);
+    maps_.erase(entry.first);
+  }
 }
 
 }  // namespace op

@@ -3,34 +3,30 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
-#include <string>
+#include <memory>
+#include <mutex>
 
 #include "libop/base/directory.h"
+#include "libop/base/errands.h"
 
 namespace op {
 
-// Keeps with the session the /tmp/perf-PID.map in which a JIT compiler names its code.
+// Keeps with the session the /tmp/perf-PID.map in which a JIT compiler names its code. A process's
+// /tmp can be on any file system, so errands open and read the maps.
 class JitMaps {
  public:
-  // Finds the process's map, which is best done while it lives. Cheap if it is already known.
+  // Looks for the process's map, which is best done while it lives. Any thread may call it.
   void Watch(std::uint32_t pid);
-  // Copies the lines that are new. Throws Error.
+  // Copies the lines that are new. A map that is slow to read waits for a later call. Throws Error.
   void CopyInto(const Directory& meta);
 
  private:
-  struct Map {
-    UniqueFd file;
-    std::size_t copied = 0;
-    unsigned quiet_flushes = 0;
-  };
+  struct Map;
 
-  // Returns how many bytes it has read.
-  static std::size_t Copy(std::uint32_t pid, Map& map, const Directory& meta);
-
-  std::map<std::uint32_t, Map> maps_;
-  // Of the processes that had no map, for a last look once they have ended.
-  std::map<std::uint32_t, std::optional<std::uint32_t>> users_;
+  std::mutex mutex_;
+  // Also of processes that had no map so far, for a last look once they have ended.
+  std::map<std::uint32_t, std::shared_ptr<Map>> maps_;
+  Errands errands_;
 };
 
 }  // namespace op

@@ -72,12 +72,12 @@ void StackJournal::Write() {
 void TimelineJournal::Write(std::int64_t now) {
   constexpr std::int64_t kSecondsBetweenRewrites = 600;
   if (unwritten_.empty()) return;
+  unwritten_ = Coarsen(unwritten_, now);  // which also bounds the memory while writes keep failing
   const std::int64_t until = std::exchange(append_until_, 0);
   if (now < until) {
     Append(meta_, name_, FormatTimelineEntries(unwritten_));
     append_until_ = until;
   } else {
-    unwritten_ = Coarsen(unwritten_, now);  // bounds the memory while writes keep failing
     std::vector<TimelineEntry> entries = ReadJournal(meta_, name_, ParseTimeline, notify_);
     entries.insert(entries.end(), unwritten_.begin(), unwritten_.end());
     meta_.ReplaceFile(name_,

@@ -62,7 +62,7 @@ ManifestKeeper::ManifestKeeper(Manifest manifest) : manifest_(std::move(manifest
 const Manifest::Image& ManifestKeeper::Enter(const Image& image) {
   if (image.name.kind == ImageName::Kind::kAnonymous) return EnterAnonymous(image);
 
-  const std::string domain = image.domain ? DomainLabel(image.domain) : "";
+  const std::string domain = image.domain ? IdOf(image.domain).Label() : "";
   const std::string stem = image.name.name + (image.domain ? Enter(*image.domain).suffix : "");
   for (std::size_t ordinal = 1;; ++ordinal) {
     const std::string name = stem + Suffix(ordinal);
@@ -110,7 +110,7 @@ void ManifestKeeper::KeepSnapshot(const Image& image, Manifest::Image& entry) {
 }
 
 const Manifest::Domain& ManifestKeeper::Enter(const Manifest::Domain& domain) {
-  std::size_t ordinal = 1;
+  std::uint32_t ordinal = 1;
   for (const Manifest::Domain& known : manifest_.domains) {
     if (known.id == domain.id && known.uuid == domain.uuid &&
         known.incarnation == domain.incarnation)
@@ -118,13 +118,13 @@ const Manifest::Domain& ManifestKeeper::Enter(const Manifest::Domain& domain) {
     if (known.id == domain.id) ++ordinal;
   }
   manifest_.domains.push_back(domain);
-  manifest_.domains.back().suffix = Suffix(ordinal);
+  manifest_.domains.back().suffix = DomainId::Guest(domain.id, ordinal).Suffix();
   changed_ = true;
   return manifest_.domains.back();
 }
 
-std::string ManifestKeeper::DomainLabel(const DomainPtr& domain) {
-  return domain ? fmt::format("domain{}{}", domain->id, Enter(*domain).suffix) : "host";
+DomainId ManifestKeeper::IdOf(const DomainPtr& domain) {
+  return domain ? Enter(*domain).Id() : kHost;
 }
 
 void ManifestKeeper::Write(const Directory& meta) {

@@ -24,8 +24,8 @@ class ManifestKeeper {
   // The entry is valid until the next call.
   const Manifest::Image& Enter(const Image& image);
   const Manifest::Domain& Enter(const Manifest::Domain& domain);
-  // As the ledger has it: "host", "domain3", or "domain3@2" for a later guest with that id.
-  std::string DomainLabel(const DomainPtr& domain);
+  // What the session calls a guest, or for null the host.
+  DomainId IdOf(const DomainPtr& domain);
 
   // Writes the new snapshots, and the manifest if it has changed. If it throws, the next call
   // tries again.

@@ -85,8 +85,9 @@ std::uint64_t SampleTree::KeepStacks(const File& file, const Batch& batch,
       if (image.empty()) image = FormatImageName(NameOf(*location->image));
       places.push_back({image, location->offset});
     }
-    const std::string series = FormatStackSeries({file.path, batch.task(stack.task).command});
-    if (!stacks_.table().Add(series, places, stack.weight)) ++not_kept;
+    const std::string series =
+        FormatStackSeries({file.path, batch.row(stack.share.row).task.command});
+    if (!stacks_.table().Add(series, places, stack.share.weight)) ++not_kept;
   }
   return not_kept;
 }

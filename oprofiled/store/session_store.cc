@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "oprofiled/store/session_store.h"
 
-#include <ctime>
-
 #include "libop/format/abi.h"
 #include "libop/session/housekeeping.h"
 
@@ -23,10 +21,7 @@ SessionStore::SessionStore(const fs::path& session_dir, RecordingInfo info, Noti
       session_dir_(Directory::Open(session_dir, Directory::Missing::kCreate)),
       lock_(LockSessionDir(session_dir_)) {
   OpenCurrent();
-  StartClock();
 }
-
-void SessionStore::StartClock() { batch_start_ = std::time(nullptr); }
 
 // The directory may have been deleted, or moved away.
 void SessionStore::KeepHold() {
@@ -47,8 +42,6 @@ void SessionStore::OpenCurrent() {
 }
 
 std::optional<Error> SessionStore::Write(Batch& batch, const DriverStats& stats, Extent extent) {
-  const Stretch taken{batch_start_, std::time(nullptr)};
-  batch_start_ = taken.end;
   std::optional<Error> failure;
   try {
     KeepHold();
@@ -56,7 +49,7 @@ std::optional<Error> SessionStore::Write(Batch& batch, const DriverStats& stats,
     // After a reset or a save, the next session starts with its first sample.
     if (!writer_ && batch.size() == 0) return std::nullopt;
     if (!writer_) OpenCurrent();
-    failure = writer_->Write(batch, taken);
+    failure = writer_->Write(batch);
     jit_maps_.CopyInto(writer_->meta());
     WriteStats(stats, extent);
   } catch (const Error& error) {
@@ -83,7 +76,6 @@ void SessionStore::Reset() {
   KeepHold();
   writer_.reset();
   ResetSession(session_dir_);
-  StartClock();
 }
 
 bool SessionStore::Save(const std::string& name) {

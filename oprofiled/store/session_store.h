@@ -24,8 +24,7 @@ class SessionStore {
   // Throws Error if the directory is in use, or cannot be written.
   SessionStore(const fs::path& session_dir, RecordingInfo info, Notify notify);
 
-  // The next batch starts now.
-  void StartClock();
+  // Any thread may call this one. It does not wait.
   void WatchJitMap(std::uint32_t pid) { jit_maps_.Watch(pid); }
   // Takes the samples out of the batch. Returns the first failure, which it also tells `notify`
   // unless that is the same as last time.
@@ -53,7 +52,6 @@ class SessionStore {
   JitMaps jit_maps_;
   StatsWriter stats_writer_;
   std::uint64_t losses_in_stats_ = 0;
-  std::int64_t batch_start_ = 0;
   bool failing_ = false;
 };
 

@@ -18,7 +18,6 @@ namespace {
 using Missing = Directory::Missing;
 
 constexpr const char* kCurrent = "samples/current";
-constexpr const char* kWriteFailed = "write-failed";
 
 // Why the samples in `session` must not be added to, if they must not.
 std::optional<std::string> ConflictWith(const Directory& session, const Manifest& wanted) {
@@ -72,17 +71,6 @@ Error WithoutGuestsNames(const Error& error) {
                                 : Error(tree + "/...");
 }
 
-void Merge(const Ledger::Account& from, Ledger::Account& into) {
-  into.received += from.received;
-  into.stored += from.stored;
-  into.whole_stacks += from.whole_stacks;
-  into.cut_stacks += from.cut_stacks;
-  into.squared_weights += from.squared_weights;
-  for (const auto& [cause, amount] : from.filtered) into.filtered[cause] += amount;
-  for (const auto& [cause, amount] : from.lost) into.lost[cause] += amount;
-  for (const auto& [what, times] : from.incidents) into.incidents[what] += times;
-}
-
 }  // namespace
 
 SessionWriter::SessionWriter(const Directory& session_dir, RecordingInfo info, Notify notify)
@@ -91,7 +79,7 @@ SessionWriter::SessionWriter(const Directory& session_dir, RecordingInfo info, N
       tree_(OpenCurrent(session_dir, info_.manifest, notify_), info_, nullptr, notify_),
       ledger_(LedgerIn(meta()).value_or(Ledger{})),
       written_ledger_(ledger_),
-      breakdowns_(meta(), tree_.manifest(), notify_) {
+      breakdowns_(meta(), tree_.manifest(), info_.manifest, notify_) {
   tree_.manifest().Write(meta());
 }
 
@@ -112,7 +100,7 @@ bool SessionWriter::Attempt(const std::function<void()>& step) {
 
 SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
   if (!series.in_guest_tree) return tree_;
-  const std::string label = tree_.manifest().DomainLabel(series.tally->domain);
+  const std::string label = tree_.manifest().IdOf(series.tally->domain).Label();
   if (const auto known = guest_trees_.find(label); known != guest_trees_.end())
     return known->second;
 
@@ -127,7 +115,7 @@ SampleTree& SessionWriter::TreeOf(const Batch::Series& series) {
       .first->second;
 }
 
-std::optional<Error> SessionWriter::Write(Batch& batch, const Stretch& taken) {
+std::optional<Error> SessionWriter::Write(Batch& batch) {
   std::erase_if(guest_trees_, [&](const auto& tree) {
     const fs::path path = SessionPaths{}.guest(tree.first).root;
     return !folder().Holds(path.string(), tree.second.folder());  // somebody has deleted it
@@ -138,7 +126,7 @@ std::optional<Error> SessionWriter::Write(Batch& batch, const Stretch& taken) {
     if (tally.domain) guests.emplace(tally.domain->incarnation, tally.domain);
   }
   std::set<std::string> present;
-  for (const auto& [order, guest] : guests) present.insert(tree_.manifest().DomainLabel(guest));
+  for (const auto& [order, guest] : guests) present.insert(tree_.manifest().IdOf(guest).Label());
 
   std::vector<Target> targets;
   for (const auto& entry : batch.buckets()) {
@@ -157,7 +145,7 @@ std::optional<Error> SessionWriter::Write(Batch& batch, const Stretch& taken) {
   for (const auto& [series, bucket] : batch.buckets())
     WriteBucket(batch, series, bucket, *target++);
   for (SampleTree* const tree : trees) Attempt([&] { tree->EndBatch(); });
-  Attempt([&] { breakdowns_.Write(taken); });
+  Attempt([&] { breakdowns_.Write(batch); });
   Attempt([&] { Settle(batch); });
   std::erase_if(guest_trees_, [&](const auto& tree) { return !present.contains(tree.first); });
   return std::exchange(failure_, std::nullopt);
@@ -166,40 +154,40 @@ std::optional<Error> SessionWriter::Write(Batch& batch, const Stretch& taken) {
 void SessionWriter::WriteBucket(const Batch& batch, const Batch::Series& series,
                                 const Batch::Bucket& bucket, const Target& target) {
   Ledger::Account& account = series.tally->account;
-  const auto note = [&](const char* incident, std::uint64_t times) {
-    if (times != 0) account.incidents[incident] += times;
-  };
   const bool written =
       target.tree != nullptr && Attempt([&] {
         target.tree->files().Add(target.file.path, target.file.header, bucket.counts);
       });
   if (series.callee != nullptr) {
-    if (!written) note("arcs-not-written", 1);
+    if (!written) account.Note("arcs-not-written");
   } else if (series.in_guest_tree) {
-    if (!written) note("guest-tree-not-written", bucket.counts.total().observations);
+    if (!written) account.Note("guest-tree-not-written", bucket.total.observations);
   } else if (written) {
-    account.stored += bucket.counts.total();
-    breakdowns_.Add(batch, series, bucket, info_.manifest.events[series.event].stored);
+    account.stored += bucket.total;
+    breakdowns_.Add(bucket);
   } else {
-    account.lost[kWriteFailed] += bucket.counts.total();
+    account.LeaveOut("write-failed", bucket.total);
   }
   if (written && !bucket.stacks.empty()) {
-    Attempt([&] { note("stack-not-kept", target.tree->KeepStacks(target.file, batch, bucket)); });
+    Attempt([&] {
+      account.Note("stack-not-kept", target.tree->KeepStacks(target.file, batch, bucket));
+    });
   }
-  if (target.tree != nullptr) note("file-set-aside", target.tree->files().TakeSetAsideCount());
+  if (target.tree != nullptr)
+    account.Note("file-set-aside", target.tree->files().TakeSetAsideCount());
 }
 
 void SessionWriter::LoseSamples(Batch& batch) {
   for (const auto& [series, bucket] : batch.buckets()) {
     if (series.callee != nullptr || series.in_guest_tree) continue;
-    series.tally->account.lost[kWriteFailed] += bucket.counts.total();
+    series.tally->account.LeaveOut("write-failed", bucket.total);
   }
   batch.ClearSamples();
 }
 
 void SessionWriter::Settle(Batch& batch) {
   for (auto& [key, tally] : batch.tallies()) {
-    const std::string domain = tree_.manifest().DomainLabel(tally.domain);
+    const DomainId domain = tree_.manifest().IdOf(tally.domain);
     const std::string& source = tally.account.source;
     auto account = std::ranges::find_if(ledger_.accounts, [&](const Ledger::Account& known) {
       return known.domain == domain && known.source == source;
@@ -207,9 +195,9 @@ void SessionWriter::Settle(Batch& batch) {
     if (account == ledger_.accounts.end()) {
       account = ledger_.accounts.insert(account, {.source = source, .domain = domain});
     }
-    Merge(tally.account, *account);
+    *account += tally.account;
   }
-  batch.Clear();
+  batch = {};
   if (ledger_ == written_ledger_) return;
   meta().ReplaceFile(SessionPaths{}.ledger().filename().string(), FormatLedger(ledger_));
   written_ledger_ = ledger_;

@@ -30,7 +30,7 @@ class SessionWriter {
 
   // Empties the batch. Samples that cannot be written are lost in the ledger. Returns the first
   // failure.
-  std::optional<Error> Write(Batch& batch, const Stretch& taken);
+  std::optional<Error> Write(Batch& batch);
   // Counts the batch as lost, and keeps only that count, for a later session.
   static void LoseSamples(Batch& batch);
 

@@ -3,12 +3,13 @@
 // The time includes writing the session, and making the samples.
 // usage: bench-replay SESSION-DIR SAMPLES PROCESSES ADDRESSES-IN-EACH CPUS GUESTS
 // Each process has a program, and so a sample file, of its own. With guests, they get half.
+#include <atomic>
 #include <chrono>
 
 #include <fmt/core.h>
 
 #include "libop/base/program.h"
-#include "oprofiled/recorder.h"
+#include "oprofiled/record/recorder.h"
 
 namespace op {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 struct Load {
   std::uint64_t samples;
   std::uint32_t processes, addresses, cpus, guests;
+  std::atomic<bool> is_used_up = false;
 };
 
 class MadeUpSamples final : public SampleSource {
@@ -40,15 +42,18 @@ class MadeUpSamples final : public SampleSource {
   // A task keeps its CPU for some samples in a row.
   void Drain(SampleSink& sink, Drained /*how*/) override {
     constexpr int kTurnsInADrain = 8192, kSamplesInATurn = 16;
+    const auto now = std::chrono::steady_clock::now();
     for (int turn = 0; turn < kTurnsInADrain && load_.samples != 0; ++turn) {
-      Sample sample{.cpu = Below(load_.cpus)};
+      Sample sample{.cpu = Below(load_.cpus), .time = now};
       sample.pid = sample.tid = kFirstPid + Below(load_.processes);
-      if (load_.guests != 0 && turn % 2 == 0) sample.domain = 1 + Below(load_.guests);
+      if (load_.guests != 0 && turn % 2 == 0)
+        sample.domain = DomainId::Guest(1 + Below(load_.guests));
       for (int taken = 0; taken < kSamplesInATurn && load_.samples != 0; ++taken, --load_.samples) {
         sample.address = kCode + 4 * Below(load_.addresses);
         sink.OnSample(sample);
       }
     }
+    load_.is_used_up = load_.samples == 0;
   }
 
  private:
@@ -76,7 +81,7 @@ int Replay(const std::vector<std::string>& arguments) {
       {.cpu_type = "timer"}, std::move(sources), PrintNotice);
   const auto start = std::chrono::steady_clock::now();
   recorder.Start();
-  while (load.samples != 0) recorder.Step();
+  for (; !load.is_used_up; recorder.Step()) recorder.Drain();
   recorder.Stop();
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
 

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <map>
 
-#include "libop/elf/unwind_table.h"
 #include "libop/format/abi.h"
 #include "libop/format/sample_table.h"
+#include "libop/unwind/unwind_table.h"
 #include "oprofiled/source/perf/records.h"
 #include "oprofiled/source/perf/ring_merge.h"
-#include "oprofiled/source/xen/xenoprof_rings.h"
+#include "oprofiled/source/xenoprof/rings.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/fake_xen.h"
 
@@ -129,10 +129,11 @@ void RunXenoprofRing(std::string_view input) {
   ReadingSink sink;
   XenoprofDecoder decoder(std::map<std::uint32_t, Event>{{0, Event{}}});
   std::uint32_t samples = 0;
-  const MappedRings::Visitor visitor = DecodeInto(sink, 1, decoder, [&](const Sample& sample) {
-    sink.OnSample(sample);
-    Require(++samples < kXenEntries, "no entry is read twice");
-  });
+  const MappedRings::Visitor visitor =
+      DecodeInto(sink, DomainId::Guest(1), decoder, [&](const Sample& sample) {
+        sink.OnSample(sample);
+        Require(++samples < kXenEntries, "no entry is read twice");
+      });
   for (const auto writer : {MappedRings::Writer::kRunning, MappedRings::Writer::kStopped})
     rings.Drain(visitor, writer);
 }

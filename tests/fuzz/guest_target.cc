@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "oprofiled/guest/kernel_tables.h"
 #include "oprofiled/guest/linux_start.h"
+#include "oprofiled/guest/reader/kernel_tables.h"
 #include "tests/fuzz/targets.h"
 #include "tests/oprofiled/guest/fake_linux.h"
 

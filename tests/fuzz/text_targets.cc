@@ -8,12 +8,13 @@
 #include "libop/events/event_table.h"
 #include "libop/format/sample_path.h"
 #include "libop/session/control.h"
-#include "libop/session/daemonrc.h"
-#include "libop/session/guest_list.h"
 #include "libop/session/ledger.h"
 #include "libop/session/manifest.h"
 #include "libop/session/stack_table.h"
 #include "libop/session/task_counts.h"
+#include "libop/session/timeline.h"
+#include "libop/settings/daemonrc.h"
+#include "libop/settings/guest_list.h"
 #include "opreport/select/profile_spec.h"
 #include "opreport/symbols/symbol_table.h"
 #include "tests/fuzz/targets.h"
@@ -66,15 +67,21 @@ void RunSettings(std::string_view input) {
   const std::string text = FormatDaemonrc(ParseDaemonrc(input, "daemonrc"));
   Require(FormatDaemonrc(Reread([&] { return ParseDaemonrc(text, "daemonrc"); })) == text,
           "settings survive being saved");
-  Require(text.find_first_of("$`;&|<>()\\\"") == std::string::npos, "a shell finds nothing to run");
+  Require(text.find_first_of("$`;&|<>()\"") == std::string::npos, "a shell finds nothing to run");
+  for (const std::string_view line : Split(text, '\n'))
+    Require(line.find('\\') == std::string::npos || line.ends_with('\''), "a backslash is quoted");
 }
 
 Texts SettingsSeeds() {
-  return {"d" + FormatDaemonrc({.session_dir = "/a b",
-                                .events = {"A:1:0:1:1"},
-                                .vmlinux = "none",
-                                .unwinding = Unwinding::kEhFrame,
-                                .unknown = {{"OTHER", "1"}}}),
+  Settings settings;
+  settings.session_dir = "/a b";
+  settings.events = {"A:1:0:1:1"};
+  settings.vmlinux = "none";
+  settings.unwinding = Unwinding::kEhFrame;
+  settings.cgroup = "/a\\x2db.slice";
+  settings.retention = {300, 86400};
+  settings.unknown = {{"OTHER", "1"}};
+  return {"d" + FormatDaemonrc(settings),
           "dCHOSEN_EVENTS[0]=\"A:1\" # old\r\nSOURCE=poll\nFILE_VERSION=1.4\nTIMER_HZ=0x10\n",
           "p1 /boot/k 0x10,0x20 /boot/xen\n", "gall,-web,3,4,5,66web=/k,3=/boot/k",
           "csave a%20b\n"};
@@ -114,7 +121,7 @@ Texts SideFileSeeds() {
                           .runs = {{1, "boot", "6.1", {"perf"}}},
                           .self = ManifestDomain{2}};
   const Ledger ledger{{{"perf",
-                        "host",
+                        kHost,
                         {3, 3},
                         {1, 1},
                         {{"image", {1, 1}}},

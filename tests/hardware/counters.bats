@@ -7,7 +7,7 @@ load ../system/recorder
 setup() {
   set_up_recorder
   compile known known.c
-  opcontrol --check | grep -q '^PMU  *yes' || skip "needs a PMU"
+  has_pmu || is_dom0 || skip "needs a PMU"
 }
 teardown() { tear_down_recorder; }
 

@@ -85,6 +85,15 @@ await_observations() {
   done
 }
 
+# check_seconds GUEST VCPUS: no second of its time line holds more than its vCPUs can run, at 1000 Hz.
+check_seconds() {
+  local busiest
+  busiest=$(lab run "opreport --by-domain --interval=1s --format=json domain:$1" |
+    jq '[.rows | group_by(.time)[] | map(select(.layer != "backend").samples // 0) | add] | max')
+  echo "# the busiest second of $1, with $2 vCPUs: $busiest samples" >&3
+  between "$busiest" 1 $((1001 * $2))
+}
+
 # The rest read $REPORT, which this sets.  report OPREPORT-ARGUMENTS
 report() {
   REPORT=$(lab run "opreport --no-header $1")

@@ -93,6 +93,7 @@ cpu_time() { lab run "xl list $1" | awk 'NR == 2 { print $NF * 1000 }'; }
   between "$((100 * $(samples "domain$PV-apps") / busy))" 70 100
   ((idle * 20 < busy))
   equals "$(samples "domain$HVM-")" 0
+  check_seconds pv 2
 }
 
 @test "mirage-perf's sequence, on a guest that is paused at first" {

@@ -15,7 +15,7 @@
 
 #include "libop/base/program.h"
 #include "libop/base/text.h"
-#include "oprofiled/recorder.h"
+#include "oprofiled/record/recorder.h"
 
 namespace op {
 namespace {
@@ -24,6 +24,15 @@ constexpr std::uint64_t kAddress = 0x1000;
 
 std::uint32_t NumberOr(std::string_view word, std::uint32_t otherwise) {
   return ParseNumber<std::uint32_t>(word, 0).value_or(otherwise);
+}
+
+DomainId DomainCalled(std::string_view word) {
+  return word == "host" ? kHost : DomainId::Guest(NumberOr(word, 0));
+}
+
+Cause CauseCalled(const std::string& name) {
+  if (const CauseInfo* const cause = FindCause(name)) return Cause(*cause);
+  throw Error("there is no such cause as " + name);
 }
 
 // The recorder tells the host's kernel from its modules by the running one's addresses.
@@ -51,13 +60,13 @@ void Replay(const std::string& line, std::uint32_t& weight, SampleSink& sink) {
   } else if (verb == "weight") {
     weight = number;
   } else if (verb == "incident") {
-    sink.OnIncident(first, number);
+    sink.OnIncident({CauseCalled(first), DomainId::Guest(number)});
   } else if (verb == "lost") {
-    sink.OnLoss({second, {number, number}, NumberOr(first, kHost)});
+    sink.OnLoss({CauseCalled(second), {number, number}, DomainCalled(first)});
   } else if (verb == "samples") {
     Sample sample{.event = NumberOr(first, 0), .weight = weight, .address = kAddress};
     sample.mode = mode == "user" ? Mode::kUser : mode == "xen" ? Mode::kHypervisor : Mode::kKernel;
-    sample.domain = NumberOr(second, kHost);
+    sample.domain = DomainCalled(second);
     sample.pid = NumberOr(pid, kUnknownTask);
     if (mode == "kernel" && sample.domain == kHost) sample.address = HostKernelAddress();
     GuestTask task;

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "libop/base/paths.h"
 #include "opreport/select/locator.h"
-#include "opreport/select/paths.h"
 #include "opreport/select/profile_spec.h"
 #include "opreport/select/source_finder.h"
 #include "tests/support/scratch.h"

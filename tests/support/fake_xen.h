@@ -6,7 +6,7 @@
 #include <chrono>
 #include <map>
 
-#include "oprofiled/source/xen/hypervisor.h"
+#include "oprofiled/xen/hypervisor.h"
 
 namespace op::testing {
 

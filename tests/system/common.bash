@@ -39,6 +39,9 @@ eventually() {
 
 needs_root() { ((EUID == 0)) || skip "needs root"; }
 
+# The kernel says so, and not the programs under test.
+has_pmu() { [[ -e /sys/bus/event_source/devices/cpu ]] || compgen -G '/sys/bus/event_source/devices/*/cpus' >/dev/null; }
+
 # sum_rows PATTERN: the total of the first column of a report's rows that match. The row of a
 # dependent image, which starts with a tab, is part of the row above and never counts beside it.
 sum_rows() {

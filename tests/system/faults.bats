@@ -225,3 +225,29 @@ outlasts() {
   between "$(ledger '.accounts[0].lost["write-failed"].samples')" 250 1000000
   check_ledger
 }
+
+@test "a program on a hung mount costs only its own names" {
+  mkdir hung
+  cp "$WORKLOADS/split" hung/program
+  opcontrol --start-daemon --no-vmlinux --event=TIMER --callgraph=8
+  in_background hung/program 60 >/dev/null
+  eventually grep -q hung/program /proc/$!/maps
+  # A file system whose server never answers. It ends when the descriptor is closed.
+  [[ -w /dev/fuse ]] || skip "needs the right to mount"
+  exec 8<>/dev/fuse
+  mount -i -t fuse -o fd=8,rootmode=40000,user_id=0,group_id=0 hung hung || skip "needs the right to mount"
+  local failed=
+  timeout 30 opcontrol --start || failed+=" start"
+  "$WORKLOADS/split" 0.5
+  for action in dump status shutdown; do timeout 30 opcontrol --$action || failed+=" $action"; done
+  exec 8>&-
+  umount --lazy hung
+  equals "$failed" ""
+
+  between "$(samples ' hot$' -l "$WORKLOADS/split")" 200 600
+  between "$(samples ' program(@2)?$')" 200 100000
+  check_ledger
+  run -0 opreport
+  contains "$output" "a file system did not answer in time (file-not-read: "
+  lacks "$output" "may be missing"
+}

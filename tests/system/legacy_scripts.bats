@@ -30,8 +30,6 @@ names_hot() {
   grep -qE '^[0-9]+ .* hot$' <<<"$output" || fail "no row for hot in: $output"
 }
 
-needs_event() { ophelp --check-events "$1:100000" >/dev/null 2>&1 || skip "needs a CPU with $1"; }
-
 @test "Percona's pt-stalk" {
   oc --init '--start --no-vmlinux'
   work
@@ -151,7 +149,7 @@ needs_event() { ophelp --check-events "$1:100000" >/dev/null 2>&1 || skip "needs
 }
 
 @test "etorrent and combinatorrent" {
-  needs_event L2_LINES_IN
+  { has_pmu && grep -q GenuineIntel /proc/cpuinfo; } || skip "needs an Intel PMU"
   oc "--setup --vmlinux=$VMLINUX" --init \
     '--event=CPU_CLK_UNHALTED:100000:0x00:0:1 --event=L2_LINES_IN:2000:0:0:1' --reset \
     '--start --separate=thread,library'

@@ -27,7 +27,8 @@ set_up_recorder() {
 tear_down_recorder() {
   [[ -n ${OPROFILE_ROOT:-} ]] || return 0
   ((${#BACKGROUND[@]} == 0)) || kill "${BACKGROUND[@]}" 2>/dev/null || true
-  opcontrol --shutdown >/dev/null 2>&1
+  opcontrol --shutdown >/dev/null 2>&1 || return
+  [[ ! -e $BATS_TEST_TMPDIR/failed-reports ]] || fail "$(<"$BATS_TEST_TMPDIR/failed-reports")"
 }
 
 # in_background COMMAND...: ended by the teardown. Its pid is in $!.
@@ -35,8 +36,6 @@ in_background() {
   "$@" 3>&- &
   BACKGROUND+=($!)
 }
-
-has_pmu() { [[ $(ophelp --get-cpu-type) != *timer* ]]; }
 
 daemon_pid() { cat "$SESSION_DIR/lock"; }
 
@@ -60,7 +59,15 @@ as_user() {
 }
 
 # samples PATTERN [OPREPORT-ARGUMENT...]: the first column's total over the rows that match.
-samples() { opreport --no-header "${@:2}" 2>/dev/null | sum_rows "$1"; }
+# It mostly runs within $(...), where its status is lost, so a failure is also left for the teardown.
+samples() {
+  local report errors=$BATS_TEST_TMPDIR/errors-$BASHPID
+  if report=$(opreport --no-header "${@:2}" 2>"$errors") || grep -qE 'there is none in|too strict' "$errors"; then
+    sum_rows "$1" <<<"$report"
+  else
+    fail "opreport ${*:2} failed:" "$(<"$errors")" 2>>"$BATS_TEST_TMPDIR/failed-reports"
+  fi
+}
 
 all_samples() { samples . --merge=cpu,tgid; }
 

@@ -324,3 +324,10 @@ END
   run -0 --separate-stderr opreport --domain-roots=web=/
   contains "$stderr" "--domain-roots has no effect for web"
 }
+
+@test "a stack that was not kept is not reported as a missing sample" {
+  { cast && echo $'samples 9 0 3 user -\nincident 3 stack-not-kept'; } | replay poll TIMER
+  run -0 opreport --by-domain
+  contains "$output" "of the samples of web (poll source), some lack their callers"
+  lacks "$output" "may be missing"
+}

@@ -115,9 +115,10 @@ EOF
 @test "gprof2dot draws opreport -cgf" {
   # Debian lacks it, and later releases have dropped this format.
   local home=${XDG_CACHE_HOME:-$HOME/.cache}/oprofile-ng/gprof2dot
-  [[ -x $home/bin/gprof2dot ]] ||
-    micromamba create --quiet --yes --prefix "$home" --channel conda-forge gprof2dot=2024.6.6 ||
-    skip "needs gprof2dot 2024.6.6, which micromamba installs"
+  if [[ ! -x $home/bin/gprof2dot ]]; then
+    needs micromamba
+    micromamba create --quiet --yes --prefix "$home" --channel conda-forge gprof2dot=2024.6.6
+  fi
   record_split --callgraph=16 --separate=lib,kernel
   opreport -cgf | "$home/bin/gprof2dot" -f oprofile -n 0 -e 0 >all.dot
   grep -qE ':(main|work)" -> .*:hot" ' all.dot  # hot has no frame, so its caller may be skipped

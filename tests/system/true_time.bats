@@ -88,3 +88,20 @@ make_privileged() {
   run -0 as_user operf -g ./split 0.3
   contains "$(as_user opreport --format=folded)" "main;work;hot"
 }
+
+@test "a steady program's seconds are alike, also those in which the daemon was stopped" {
+  in_background nice -n -20 "$WORKLOADS/split" 60 >/dev/null
+  opcontrol --start --no-vmlinux --event=TIMER --image="$WORKLOADS/split"
+  sleep 2.3
+  kill -STOP "$(daemon_pid)"
+  sleep 2.5
+  kill -CONT "$(daemon_pid)"
+  sleep 2.2
+  opcontrol --stop
+  local seconds
+  seconds=$(opreport --by-domain --interval=1s --format=json |
+    jq -c '[.rows[] | select(.layer == "apps").samples][1:-1]')
+  echo "# samples in each second: $seconds" >&3
+  between "$(jq length <<<"$seconds")" 6 60
+  between "$(jq 'sort | .[length / 2 | floor] as $median | map(. / $median - 1 | fabs) | max' <<<"$seconds")" 0 0.1
+}

@@ -67,7 +67,7 @@ void KvmSource::Start(SampleSink& sink) {
 
 void KvmSource::Stop() {
   perf_->Stop();
-  kernels_.Finish();
+  roster_.AwaitKernels();
   sampling_ = false;
 }
 
@@ -76,12 +76,12 @@ void KvmSource::Drain(SampleSink& sink, Drained how) {
   // Before the rings are read, which then hold the last samples of those that have ended.
   const std::vector<std::uint32_t> ended =
       is_check_due ? tracker_.Ended() : std::vector<std::uint32_t>();
-  for (auto& [pid, kernel] : kernels_.TakeNews()) sink.OnGuestKernelRead(pid, kernel);
+  roster_.PassOnKernels(sink);
   perf_->Drain(sink, how);
   if (exits_ && (how == Drained::kForGood || !sampling_)) exits_->Reset(DeliverTo(sink));
   for (const std::uint32_t pid : ended) Forget(pid, sink);
   if (how == Drained::kForGood) {
-    for (auto& [pid, watched] : watched_) watched = {.ticks_before = GuestTicks(pid)};
+    for (auto& [pid, watched] : roster_.all()) watched = {.ticks_before = GuestTicks(pid)};
   }
   if (!is_check_due) return;
   next_check_ = Clock::now() + kCheckInterval;
@@ -90,27 +90,23 @@ void KvmSource::Drain(SampleSink& sink, Drained how) {
 }
 
 KvmSource::Watched& KvmSource::Watch(std::uint32_t pid, SampleSink& sink) {
-  const auto [watched, is_new] = watched_.try_emplace(pid);
-  if (!is_new) return watched->second;
+  if (Watched* const known = roster_.Find(pid)) return *known;
   has_watched_any_ = true;
-  watched->second.ticks_before = GuestTicks(pid);
   const Vmm& vmm = tracker_.guests().at(pid);
-  sink.OnGuest(vmm.guest);
+  Watched& watched = roster_.Admit(vmm.guest, sink, Watched{.ticks_before = GuestTicks(pid)});
   try {
-    kernels_.Add(pid, {.read = OpenGuestRam(tracker_.FolderOf(pid), vmm.machine),
-                       .is_booting = vmm.guest.is_new});
+    roster_.UseMemory(pid, {.read = OpenGuestRam(tracker_.FolderOf(pid), vmm.machine),
+                            .is_booting = vmm.guest.is_new});
   } catch (const Error& error) {
-    sink.OnGuestKernelRead(pid,
+    sink.OnGuestKernelRead(DomainId::Guest(pid),
                            std::make_shared<GuestKernel>(GuestKernel{.problem = error.Describe()}));
   }
-  return watched->second;
+  return watched;
 }
 
 void KvmSource::Forget(std::uint32_t pid, SampleSink& sink) {
   tracker_.Forget(pid);
-  if (watched_.erase(pid) == 0) return;
-  kernels_.Remove(pid);
-  sink.OnGuestGone(pid);
+  roster_.Dismiss(pid, sink);
 }
 
 void KvmSource::OnSample(const Sample& sample, SampleSink& sink) {
@@ -124,7 +120,7 @@ void KvmSource::OnTrace(const TraceRecord& record, SampleSink& sink) {
 }
 
 void KvmSource::OnTracesLost(SampleSink& sink) {
-  sink.OnIncident("exit-records-lost", kHost);
+  sink.OnIncident({"exit-records-lost"});
   if (exits_) exits_->Reset(DeliverTo(sink));
 }
 
@@ -135,7 +131,7 @@ TimerExits::Deliver KvmSource::DeliverTo(SampleSink& sink) {
     }
     // The host was handling another kind of exit, and perf has not kept the host's address.
     Watch(sample.pid, sink);
-    sink.OnLoss({"other-exit", {1, sample.weight}, sample.pid, std::nullopt, true});
+    sink.OnLoss({"other-exit", {1, sample.weight}, DomainId::Guest(sample.pid)});
   };
 }
 
@@ -152,15 +148,16 @@ void KvmSource::Forward(const Sample& sample, SampleSink& sink) {
   if (watched.uses_upper_half && !(exits_ && exits_->tells_mode())) {
     mode = IsUpperHalf(sample.address) ? Mode::kKernel : Mode::kUser;
   }
-  if (mode != sample.mode) sink.OnIncident("mode-corrected", pid);
-  kernels_.OnSample(pid, sample.address);
+  if (mode != sample.mode) sink.OnIncident({"mode-corrected", DomainId::Guest(pid)});
+  roster_.OnSample(pid, sample.address);
   sink.OnSample({.event = sample.event,
                  .weight = sample.weight,
                  .address = sample.address,
                  .mode = mode,
                  .cpu = sample.cpu,
-                 .domain = pid,
-                 .vcpu = sample.vcpu});
+                 .domain = DomainId::Guest(pid),
+                 .vcpu = sample.vcpu,
+                 .time = sample.time});
 }
 
 std::uint64_t KvmSource::GuestTicks(std::uint32_t pid) const {
@@ -175,7 +172,7 @@ double KvmSource::SecondsInGuest(std::uint32_t pid, const Watched& watched) cons
 
 // Nothing says in advance whether a kernel gives guest samples, so this waits for the evidence.
 void KvmSource::CheckRoute(SampleSink& sink) {
-  if (watched_.empty()) tracker_.Scan();  // with no guest samples, nothing else would find one
+  if (roster_.all().empty()) tracker_.Scan();  // with no guest samples, nothing else would find one
   double seconds = 0;
   for (const auto& [pid, vmm] : tracker_.guests()) seconds += SecondsInGuest(pid, Watch(pid, sink));
   if (seconds < kSignificantSeconds || seconds * config_.timer_hz < kPeriodsOfTrial) return;
@@ -194,7 +191,7 @@ void KvmSource::CheckRoute(SampleSink& sink) {
   perf_ = std::move(perf);
   exits_ = std::move(exits);
   perf_->Start(sink);
-  sink.OnIncident("switched-to-kvm-exit", kHost);
+  sink.OnIncident({"switched-to-kvm-exit"});
   notify_(
       fmt::format("perf gives no guest samples here, so they now come from KVM's exits. The "
                   "guests' first {:.1f} s count for their VMMs: --source=kvm-exit avoids that.",
@@ -204,7 +201,7 @@ void KvmSource::CheckRoute(SampleSink& sink) {
 std::vector<std::string> KvmSource::Status() const {
   std::vector<std::string> lines = perf_->Status();
   lines.emplace_back(exits_ ? "Source: kvm-exit" : "Source: perf, with KVM's guest samples");
-  for (const auto& [pid, watched] : watched_) {
+  for (const auto& [pid, watched] : roster_.all()) {
     lines.push_back(fmt::format("{}: {} samples",
                                 PassiveTitle(pid, tracker_.guests().at(pid).guest.name),
                                 watched.samples));
@@ -214,7 +211,7 @@ std::vector<std::string> KvmSource::Status() const {
 
 std::vector<std::string> KvmSource::Warnings() const {
   std::vector<std::string> lines = perf_->Warnings();
-  for (const auto& [pid, watched] : watched_) {
+  for (const auto& [pid, watched] : roster_.all()) {
     const std::string title = PassiveTitle(pid, tracker_.guests().at(pid).guest.name);
     if (exits_ && watched.samples != 0 && watched.has_only_low_user_samples) {
       lines.push_back(title +

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "libop/platform/source_choice.h"
-#include "oprofiled/guest/guest_kernels.h"
+#include "oprofiled/guest/roster.h"
 #include "oprofiled/source/kvm/timer_exits.h"
 #include "oprofiled/source/kvm/vmm.h"
 #include "oprofiled/source/perf/perf_config.h"
@@ -74,8 +74,7 @@ class KvmSource final : public SampleSource, private PerfFilter {
   std::optional<std::uint32_t> timer_;  // its index in the plan
   std::optional<TimerExits> exits_;
   std::unique_ptr<SampleSource> perf_;
-  GuestKernels kernels_;
-  std::map<std::uint32_t, Watched> watched_;
+  Roster<Watched> roster_;
   bool has_watched_any_ = false;
   bool route_is_settled_ = false;
   bool sampling_ = false;

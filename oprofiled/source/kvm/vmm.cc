@@ -7,6 +7,7 @@
 
 #include "libop/base/text.h"
 #include "oprofiled/source/perf/cpus.h"
+#include "oprofiled/source/proc_maps.h"
 
 namespace op {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/files.h"
-#include "libop/session/guest_list.h"
+#include "libop/settings/guest_list.h"
 #include "oprofiled/source/sample.h"
 
 namespace op {

@@ -96,12 +96,13 @@ PerfChannel::RingSize PerfChannel::SampleRingSize(const PerfConfig& config) {
 }
 
 PerfEvent PerfChannel::OpenOwner(std::uint32_t cpu, RingSize size) {
-  constexpr std::uint32_t kThisThread = 0;
+  // Not the calling thread: its end would leave the descriptor readable for ever.
+  const auto first_thread = static_cast<std::uint32_t>(::getpid());
   perf_event_attr attributes = PerfEvent::Dummy();
   attributes.watermark = 1;
   attributes.wakeup_watermark = static_cast<std::uint32_t>(size.wake_at);
   UseCommonClock(attributes);
-  return {attributes, "a buffer for perf events", {.with_children = false}, kThisThread, cpu};
+  return {attributes, "a buffer for perf events", {.with_children = false}, first_thread, cpu};
 }
 
 PerfChannel::PerfChannel(std::uint32_t cpu, Content content, RingSize size)

@@ -30,23 +30,6 @@ std::vector<std::uint32_t> OnlineCpus() {
   throw Error(fmt::format("{} is not a list of CPUs", kPath));
 }
 
-std::vector<std::uint32_t> TasksIn(const fs::path& folder) {
-  std::vector<std::uint32_t> tasks;
-  boost::system::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const auto id = ParseNumber<std::uint32_t>(entry->path().filename().string())) {
-      tasks.push_back(*id);
-    }
-  }
-  std::ranges::sort(tasks);
-  return tasks;
-}
-
-std::vector<std::uint32_t> ThreadsOf(std::uint32_t pid) {
-  return TasksIn(fmt::format("/proc/{}/task", pid));
-}
-
 CoreKinds::CoreKinds(const fs::path& devices) {
   unsigned kinds = 0;
   boost::system::error_code ignored;

@@ -19,11 +19,6 @@ std::optional<std::vector<std::uint32_t>> ParseCpuList(std::string_view text);
 // Throws Error.
 std::vector<std::uint32_t> OnlineCpus();
 
-// The processes in /proc, or the threads in /proc/PID/task, in order.
-std::vector<std::uint32_t> TasksIn(const fs::path& folder);
-// The threads that a process has now. Empty if it is gone.
-std::vector<std::uint32_t> ThreadsOf(std::uint32_t pid);
-
 // A hybrid processor has a PMU for each kind of core, and an event counts only on the one it names.
 class CoreKinds {
  public:

@@ -38,28 +38,27 @@ void EventHealth::Begin(const Totals& totals) {
   }
 }
 
-std::vector<std::string> EventHealth::Check(const Totals& totals) {
-  std::vector<std::string> incidents;
+std::vector<Incident> EventHealth::Check(const Totals& totals) {
+  std::vector<Incident> incidents;
   for (const auto& [index, total] : totals) {
     State& state = states_.at(index);
     if (state.event.kind == Event::Kind::kHardware &&
         Between(state.latest, total).was_multiplexed()) {
-      incidents.push_back(std::string(kMultiplexedIncident) + state.event.name);
+      incidents.push_back({"multiplexed", kHost, state.event.name});
     }
     state.latest = total;
   }
   return incidents;
 }
 
-std::string EventHealth::NoteThrottle(std::uint32_t index, std::uint64_t stream,
-                                      std::uint64_t time) {
+Incident EventHealth::NoteThrottle(std::uint32_t index, std::uint64_t stream, std::uint64_t time) {
   constexpr std::size_t kMostPauses = 1 << 16;  // a task can end in one
-  if (index == PerfRelay::kIndex) return std::string(kThrottledIncident) + "relay";
+  if (index == PerfRelay::kIndex) return {"throttled", kHost, "relay"};
   State& state = states_.at(index);
   ++state.throttles;
   if (state.pauses.size() >= kMostPauses) state.pauses.clear();
   state.pauses[stream] = time;
-  return std::string(kThrottledIncident) + state.event.name;
+  return {"throttled", kHost, state.event.name};
 }
 
 std::chrono::milliseconds EventHealth::NoteUnthrottle(std::uint32_t index, std::uint64_t stream,

@@ -9,12 +9,9 @@
 #include <vector>
 
 #include "oprofiled/source/perf/perf_config.h"
+#include "oprofiled/source/sample.h"
 
 namespace op {
-
-// The ledger's incidents. The event's name follows.
-inline constexpr std::string_view kThrottledIncident = "throttled ";
-inline constexpr std::string_view kMultiplexedIncident = "multiplexed ";
 
 // Notices the events whose samples do not stand for all that happened. The kernel says nothing of
 // it unasked, and a profile with such an event looks like any other.
@@ -28,8 +25,8 @@ class EventHealth {
   // Sampling starts, and all earlier trouble is forgotten.
   void Begin(const Totals& totals);
   // Each returns what to enter in the ledger, for the time since it was last called.
-  std::vector<std::string> Check(const Totals& totals);
-  std::string NoteThrottle(std::uint32_t index, std::uint64_t stream, std::uint64_t time);
+  std::vector<Incident> Check(const Totals& totals);
+  Incident NoteThrottle(std::uint32_t index, std::uint64_t stream, std::uint64_t time);
   // The whole milliseconds that this adds to the event's pauses.
   std::chrono::milliseconds NoteUnthrottle(std::uint32_t index, std::uint64_t stream,
                                            std::uint64_t time);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "libop/events/event.h"
-#include "libop/session/settings.h"
+#include "libop/settings/settings.h"
 #include "oprofiled/source/perf/perf_event.h"
 #include "oprofiled/source/perf/perf_filter.h"
 

@@ -96,14 +96,14 @@ class PerfSource::Dispatcher final : public RingVisitor {
         break;
       default:
         PerfDecoder::DecodeProcessRecord(record, sink_, source_.has_build_ids_);
-        if (source_.follows_tasks() && source_.escapes_.Note(record)) {
-          sink_.OnIncident("privileged-program-not-measured", kHost);
+        if (source_.follows_tasks() && source_.privileged_execs_.Note(record)) {
+          sink_.OnIncident({"privileged-program-not-measured"});
         }
     }
   }
 
   void OnDamage(std::size_t ring) override {
-    sink_.OnIncident("damaged-buffer", kHost);
+    sink_.OnIncident({"damaged-buffer"});
     const Content content = channels_[ring]->content();
     if (content == Content::kProcesses) MissProcesses();
     if (content == Content::kTraces) source_.config_.filter->OnTracesLost(sink_);
@@ -172,7 +172,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
       if (sample.weight != 0) Deliver(sample);
       sample.is_at_work = true;
     } else if (at_work == 0) {
-      sink_.OnLoss({"stolen-time", {1, 1}, kHost, std::nullopt, true});
+      sink_.OnLoss({"stolen-time", {1, 1}});
     }
     sample.weight = at_work;
     if (at_work != 0) Deliver(sample);
@@ -187,7 +187,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
     const auto [time, id, stream] = PerfDecoder::ThrottleOf(record);
     const std::uint32_t index = channel.EventIndex(id);
     if (record.header.type == PERF_RECORD_THROTTLE) {
-      return sink_.OnIncident(source_.health_.NoteThrottle(index, stream, time), kHost);
+      return sink_.OnIncident(source_.health_.NoteThrottle(index, stream, time));
     }
     const std::chrono::milliseconds pause = source_.health_.NoteUnthrottle(index, stream, time);
     if (pause.count() != 0) sink_.OnThrottled(pause);
@@ -195,7 +195,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
 
   void MissProcesses() {
     source_.processes_missed_ = true;
-    source_.escapes_.Forget();
+    source_.privileged_execs_.Forget();
   }
 
   void OnTraceRecord(PerfChannel& channel, const PerfRing::Record& record) {
@@ -221,7 +221,7 @@ class PerfSource::Dispatcher final : public RingVisitor {
     } else if (channel.content() == Content::kTraces) {
       source_.config_.filter->OnTracesLost(sink_);
     } else {
-      sink_.OnIncident("process-records-lost", kHost);
+      sink_.OnIncident({"process-records-lost"});
       MissProcesses();
     }
   }
@@ -332,8 +332,7 @@ void PerfSource::Drain(SampleSink& sink, Drained how) {
   ReadRings(sink, how);
   const Clock::time_point now = Clock::now();
   if (sampling_ && now >= next_health_check_) CheckHealth();
-  for (const std::string& incident : std::exchange(incidents_, {}))
-    sink.OnIncident(incident, kHost);
+  for (const Incident& incident : std::exchange(incidents_, {})) sink.OnIncident(incident);
   if (!sampling_) return;
   for (const auto& [number, cpu] : cpus_) {
     if (cpu.samples) cpu.samples->RedrawClocks(now);
@@ -381,14 +380,14 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
       // New events would miss the threads and children that were started meanwhile.
       cpus_[number] = {.generation = generation};
       notify_(fmt::format("CPU {} has come online, and is not sampled.", number));
-      sink.OnIncident("cpu-not-sampled", kHost);
+      sink.OnIncident({"cpu-not-sampled"});
       continue;
     }
     try {
       OpenCpu(number, generation, CoreKinds());
     } catch (const Error& error) {
       notify_(error.Describe());
-      sink.OnIncident("cpu-not-sampled", kHost);
+      sink.OnIncident({"cpu-not-sampled"});
     }
     const auto cpu = cpus_.find(number);
     if (!sampling_ || cpu == cpus_.end() || !cpu->second.samples) continue;
@@ -396,7 +395,7 @@ void PerfSource::FollowHotplug(SampleSink& sink) {
     if (cpu->second.traces) cpu->second.traces->SetEnabled(true);
     cpu->second.samples->SetEnabled(true);
     // It has been running unwatched for a moment.
-    sink.OnIncident(successor ? "cgroup-replaced" : "cpu-hotplug", kHost);
+    sink.OnIncident({successor ? Cause("cgroup-replaced") : Cause("cpu-hotplug")});
     processes_missed_ = true;
     next_rescan_ = {};
   }
@@ -415,8 +414,8 @@ std::vector<CpuCount> PerfSource::ReadCounts() const {
 
 std::vector<std::string> PerfSource::Warnings() const {
   std::vector<std::string> lines = health_.Warnings();
-  if (std::string escapes = escapes_.Warning(); !escapes.empty())
-    lines.push_back(std::move(escapes));
+  if (std::string line = privileged_execs_.Warning(); !line.empty())
+    lines.push_back(std::move(line));
   return lines;
 }
 

@@ -7,8 +7,8 @@
 
 #include "libop/base/error.h"
 #include "oprofiled/source/perf/channel.h"
-#include "oprofiled/source/perf/escapes.h"
 #include "oprofiled/source/perf/health.h"
+#include "oprofiled/source/perf/privileged_execs.h"
 #include "oprofiled/source/perf/records.h"
 #include "oprofiled/source/perf/running_time.h"
 #include "oprofiled/source/sample_source.h"
@@ -60,10 +60,10 @@ class PerfSource final : public SampleSource {
   RunningTimeShares running_time_;
   SampleRounder at_work_;  // one for all CPUs, so that their remainders do not add up
   std::uint64_t running_at_stop_ = 0;
-  EscapeWatch escapes_;
+  PrivilegedExecs privileged_execs_;
   EventHealth health_;
   EventHealth::Totals of_dead_cpus_;
-  std::vector<std::string> incidents_;  // for the next drain
+  std::vector<Incident> incidents_;  // for the next drain
   bool sampling_ = false;
   bool processes_missed_ = false;
   Clock::time_point next_hotplug_check_;

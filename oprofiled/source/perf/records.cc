@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "libop/base/text.h"
 #include "oprofiled/source/perf/newer_abi.h"
 
@@ -39,6 +41,8 @@ void DecodeMapping(const PerfRing::Record& record, SampleSink& sink, bool has_bu
     code.build_id = ToHex(Slice(identity, 4, Load<std::uint8_t>(identity, 0)));
   } else {
     code.inode = Load<std::uint64_t>(identity, 8);
+    code.device = fmt::format("{:02x}:{:02x}", Load<std::uint32_t>(identity, 0),
+                              Load<std::uint32_t>(identity, 4));
   }
   reader.Read<std::uint64_t>();  // protection and flags
   const std::string_view name = AsText(reader.rest());
@@ -103,6 +107,7 @@ Sample PerfDecoder::DecodeSample(const PerfRing::Record& record) {
   ByteReader reader(record.body);
   const auto head = reader.Read<SampleHead>();
   Sample sample{.address = head.address, .pid = head.pid, .tid = head.tid};
+  sample.time += std::chrono::nanoseconds(head.time);
   switch (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
     case PERF_RECORD_MISC_USER:
       break;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "libop/elf/unwind_table.h"
+#include "libop/unwind/thread_state.h"
 #include "oprofiled/source/perf/ring.h"
 #include "oprofiled/source/sample.h"
 

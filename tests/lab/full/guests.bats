@@ -35,7 +35,7 @@ is_gone() { ! lab run "xl list $1" &>/dev/null; }
   LAB_DIR=$native lab monitor stop
   LAB_DIR=$native lab monitor "pmemsave 0 $((3072 << 20)) \"$native/share/memory\""
   LAB_DIR=$native lab down
-  OP_TEST_MEMORY_IMAGE=$native/share/memory run "$BIN/recorder_test" --gtest_filter='RealImage.*'
+  OP_TEST_MEMORY_IMAGE=$native/share/memory run "$BIN/unit_test" --gtest_filter='RealImage.*'
   rm "$native/share/memory"
   contains "$output" '[  PASSED  ] 1 test.'
 

@@ -15,7 +15,7 @@ using ::testing::Pair;
 
 TEST(Timeline, CoarsensWithAgeAndKeepsItsTotals) {
   const auto entry = [](std::int64_t time, std::uint32_t seconds, std::uint64_t samples) {
-    return TimelineEntry{time, seconds, "domain3", Layer::kKernel, "TIMER.0.0", samples};
+    return TimelineEntry{time, seconds, DomainId::Guest(3), Layer::kKernel, "TIMER.0.0", samples};
   };
   EXPECT_THAT(
       Coarsen({entry(61, 1, 1), entry(119, 1, 2), entry(9001, 1, 4), entry(9009, 1, 8),
@@ -27,22 +27,22 @@ TEST(Timeline, CoarsensWithAgeAndKeepsItsTotals) {
 TEST(Timeline, IgnoresATornEnd) {
   const std::string text = std::string(kTimelineHeading) + "5 1 host idle TIMER.0.0 70\n";
   EXPECT_THAT(ParseTimeline(text + "6 1 host apps TIMER.0.0 12"),
-              ElementsAre(TimelineEntry{5, 1, "host", Layer::kIdle, "TIMER.0.0", 70}));
+              ElementsAre(TimelineEntry{5, 1, kHost, Layer::kIdle, "TIMER.0.0", 70}));
 }
 
 TEST(TaskCounts, KeepAnyCommandAddUpAndIgnoreATornEnd) {
-  const TaskKey key{"host", 7, " a b\n%41", "domain3", Layer::kKernel, "TIMER.0.0"};
-  const TaskKey unknown{.domain = "domain3", .event = "TIMER.0.0"};
+  const TaskKey key{kHost, {7, " a b\n%41"}, DomainId::Guest(3), Layer::kKernel, "TIMER.0.0"};
+  const TaskKey unknown{.domain = DomainId::Guest(3), .event = "TIMER.0.0"};
   const std::string lines = FormatTaskLines({{key, 2}, {unknown, 5}});
   EXPECT_THAT(ParseTasks(std::string(kTasksHeading) + lines + lines + lines.substr(0, 20)),
-              ElementsAre(Pair(unknown, 10), Pair(key, 4)));
+              ElementsAre(Pair(key, 4), Pair(unknown, 10)));
 }
 
 TEST(TaskCounts, StayBoundedInAForkStormAndKeepTheBusyAndTheTotal) {
-  const TaskKey busy{"host", 1, "make"};
+  const TaskKey busy{kHost, {1, "make"}};
   TaskCounts counts = {{busy, 50}};
   for (std::int64_t pid = 2; pid < 2002; ++pid) {
-    counts[{"host", pid, pid % 2 == 0 ? "cc1" : "random" + std::to_string(pid)}] = 1;
+    counts[{kHost, {pid, pid % 2 == 0 ? "cc1" : "random" + std::to_string(pid)}}] = 1;
   }
   counts = FoldTasks(counts, 100);
   EXPECT_LE(counts.size(), 100u);
@@ -51,7 +51,7 @@ TEST(TaskCounts, StayBoundedInAForkStormAndKeepTheBusyAndTheTotal) {
   std::uint64_t compiler = 0;
   for (const auto& [key, samples] : counts) {
     total += samples;
-    if (key.command == "cc1") compiler += samples;
+    if (key.task.command == "cc1") compiler += samples;
   }
   EXPECT_EQ(total, 2050u);
   EXPECT_EQ(compiler, 1000u);

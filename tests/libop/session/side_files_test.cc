@@ -48,7 +48,8 @@ TEST(Manifest, RefusesANumberThatNoIntegerHoldsAndQuotesNothing) {
 
 TEST(Ledger, SurvivesARoundTrip) {
   const testing::ScratchDir dir;
-  const Ledger ledger{{{"poll", "domain3", {5, 50}, {4, 40}, {}, {{"queue-full", {1, 10}}}}}};
+  const Ledger ledger{
+      {{"poll", DomainId::Guest(3), {5, 50}, {4, 40}, {}, {{"queue-full", {1, 10}}}}}};
   dir.Write("meta/ledger.json", FormatLedger(ledger));
   EXPECT_EQ(ReadLedger({dir.path()}), ledger);
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "oprofiled/guest/inspector.h"
-#include "oprofiled/guest/kallsyms.h"
+#include "oprofiled/guest/reader/kallsyms.h"
 
 namespace op::testing {
 

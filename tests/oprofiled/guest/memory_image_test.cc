@@ -12,7 +12,7 @@
 #include <gmock/gmock.h>
 
 #include "libop/elf/symbol_list.h"
-#include "oprofiled/guest/kernel_tables.h"
+#include "oprofiled/guest/reader/kernel_tables.h"
 #include "tests/oprofiled/guest/fake_linux.h"
 
 namespace op {

@@ -12,7 +12,7 @@
 #include "libop/base/text.h"
 #include "libop/format/sample_file.h"
 #include "oprofiled/guest/guest_kernels.h"
-#include "oprofiled/recorder.h"
+#include "oprofiled/record/recorder.h"
 #include "tests/oprofiled/guest/fake_linux.h"
 #include "tests/support/scratch.h"
 
@@ -172,18 +172,26 @@ class GuestTree : public GuestReading {
   void Play(SampleSink& sink) {
     const GuestKernelPtr kernel = Read();
     sink.OnGuest({3, "web"});
-    sink.OnSample({.weight = 2, .address = guest_.Function(5), .mode = Mode::kKernel, .domain = 3});
-    sink.OnGuestKernelRead(3, kernel);
+    sink.OnSample({.weight = 2,
+                   .address = guest_.Function(5),
+                   .mode = Mode::kKernel,
+                   .domain = DomainId::Guest(3)});
+    sink.OnGuestKernelRead(DomainId::Guest(3), kernel);
     Inspector inspector(guest_.reader(), 0);
     inspector.Use(kernel);
     const std::optional<GuestTask> task = inspector.Inspect(guest_.InProgram(0), {}).task;
-    OwnedSample seen{{.weight = 4, .address = FakeLinux::kProgramCode + 8, .domain = 3}, {}, task};
+    OwnedSample seen{
+        {.weight = 4, .address = FakeLinux::kProgramCode + 8, .domain = DomainId::Guest(3)},
+        {},
+        task};
     sink.OnSample(seen.View());
-    seen.sample = {
-        .weight = 8, .address = FakeLinux::kModuleCode + 0x50, .mode = Mode::kKernel, .domain = 3};
+    seen.sample = {.weight = 8,
+                   .address = FakeLinux::kModuleCode + 0x50,
+                   .mode = Mode::kKernel,
+                   .domain = DomainId::Guest(3)};
     seen.callers = {{guest_.Function(2), Mode::kKernel}, {FakeLinux::kProgramCode, Mode::kUser}};
     sink.OnSample(seen.View());
-    sink.OnSample({.weight = 16, .address = 0x10, .domain = 3});
+    sink.OnSample({.weight = 16, .address = 0x10, .domain = DomainId::Guest(3)});
   }
   // By what follows {dep} in the folder's name, and by key.
   static Counts CountsIn(const SessionPaths& session) {
@@ -284,9 +292,11 @@ TEST_F(GuestTree, UsesAGivenImageOnlyIfTheGuestRunsIt) {
 TEST_F(GuestTree, KeepsTotalsAndAReasonForAGuestThatCannotBeRead) {
   const std::vector<std::string> warnings = Record([&](SampleSink& sink) {
     sink.OnGuest({3, "w\x1b"});
-    sink.OnSample({.address = guest_.Function(5), .mode = Mode::kKernel, .domain = 3});
-    sink.OnGuestKernelRead(3, std::make_shared<GuestKernel>(GuestKernel{.problem = "it is shy"}));
-    sink.OnGuestGone(3);
+    sink.OnSample(
+        {.address = guest_.Function(5), .mode = Mode::kKernel, .domain = DomainId::Guest(3)});
+    sink.OnGuestKernelRead(DomainId::Guest(3),
+                           std::make_shared<GuestKernel>(GuestKernel{.problem = "it is shy"}));
+    sink.OnGuestGone(DomainId::Guest(3));
   });
   EXPECT_THAT(warnings, ElementsAre("Passive domain 3 (w\\x1b) gets no kernel symbols and no "
                                     "processes: it is shy."));
@@ -296,8 +306,9 @@ TEST_F(GuestTree, KeepsTotalsAndAReasonForAGuestThatCannotBeRead) {
 TEST_F(GuestTree, SaysNoLongerThatTheKernelOfAGuestWhichHasEndedIsBeingRead) {
   const std::vector<std::string> warnings = Record([&](SampleSink& sink) {
     sink.OnGuest({3, "web"});
-    sink.OnGuestKernelRead(3, std::make_shared<GuestKernel>(GuestKernel{.is_being_read = true}));
-    sink.OnGuestGone(3);
+    sink.OnGuestKernelRead(DomainId::Guest(3),
+                           std::make_shared<GuestKernel>(GuestKernel{.is_being_read = true}));
+    sink.OnGuestGone(DomainId::Guest(3));
   });
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("ended before its kernel had been read")));
 }
@@ -305,12 +316,12 @@ TEST_F(GuestTree, SaysNoLongerThatTheKernelOfAGuestWhichHasEndedIsBeingRead) {
 TEST_F(GuestTree, AFlushLeavesNoSampleWaitingAndNoTwoGuestsMixed) {
   Record([&](SampleSink& sink) {
     for (const std::uint32_t incarnation : {0u, 1u}) {
-      if (incarnation != 0) sink.OnGuestGone(3);
+      if (incarnation != 0) sink.OnGuestGone(DomainId::Guest(3));
       sink.OnGuest({.id = 3, .uuid = "same", .incarnation = incarnation});
       sink.OnSample({.weight = 1 + incarnation,
                      .address = guest_.Function(5),
                      .mode = Mode::kKernel,
-                     .domain = 3});
+                     .domain = DomainId::Guest(3)});
     }
   });
   EXPECT_EQ(CountsIn(session_), (Counts{{"{kern}/domain3-kernel-unknown", {{0, 1}}},

@@ -218,7 +218,7 @@ class KvmReplay : public ::testing::Test {
       lines.push_back(sample.domain == kHost ? "host"
                       : sample.domain == kUnlistedGuest
                           ? "unlisted"
-                          : fmt::format("{} {} {:x}", sample.domain,
+                          : fmt::format("{} {} {:x}", sample.domain.number(),
                                         sample.mode == Mode::kUser ? "user" : "kernel",
                                         sample.address));
     }
@@ -316,8 +316,8 @@ TEST_F(KvmReplay, AForcedRouteTakesNoAddressFromPerf) {
   Timer(kWeb, {.address = 0x1000, .domain = kUnlistedGuest});
   EXPECT_THAT(Samples(), IsEmpty());
   ASSERT_EQ(sink_.losses.size(), 1U);
-  EXPECT_EQ(sink_.losses[0].cause, "other-exit");
-  EXPECT_EQ(sink_.losses[0].domain, kWeb);
+  EXPECT_EQ(sink_.losses[0].cause.name(), "other-exit");
+  EXPECT_EQ(sink_.losses[0].domain, DomainId::Guest(kWeb));
 }
 
 TEST_F(KvmReplay, PowerPcCountsTheHypervisorDecrementerAndTakesTheModeFromTheMsr) {

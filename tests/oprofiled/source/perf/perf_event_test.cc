@@ -25,10 +25,9 @@ const Event kHardware{
     .kind = Event::Kind::kHardware, .name = "E", .count = 5000, .perf = {PERF_TYPE_RAW, 0x4d1}};
 
 // For want of privilege, in a container, or in a kernel without it.
-bool MeansNoPerf(const std::string& error) {
-  return std::ranges::any_of(
-      std::array{"run as root", "give this container", "CONFIG_PERF_EVENTS"},
-      [&](const char* remedy) { return error.find(remedy) != std::string::npos; });
+bool HasNoPerf() {
+  perf_event_attr clock{.type = PERF_TYPE_SOFTWARE, .size = sizeof clock};
+  return !UniqueFd(static_cast<int>(::syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0)));
 }
 
 TEST(PerfEvent, SamplingCarriesEveryPartOfAnEvent) {
@@ -53,7 +52,7 @@ TEST(PerfEvent, AnEventThatCannotOpenIsNamedWithARemedy) {
   event.perf = {.type = 0x7fffffff, .precise_ip = 2};  // no PMU has this type
   const std::string error =
       ErrorOf([&] { PerfEvent(PerfEvent::Sampling(event, 0), "E", {}, 0, std::nullopt); });
-  if (MeansNoPerf(error)) GTEST_SKIP() << error;
+  if (HasNoPerf()) GTEST_SKIP() << "needs the right to open perf events";
   EXPECT_THAT(error, AllOf(HasSubstr("cannot open E"), HasSubstr("without pebs")));
 }
 
@@ -143,7 +142,7 @@ TEST(PerfCounters, AThreadOnAHybridProcessorIsCountedOnEveryKindOfCore) {
     counters.emplace(std::vector{faults}, self, std::vector<std::uint32_t>(),
                      CoreKinds(devices.path()));
   });
-  if (MeansNoPerf(error)) GTEST_SKIP() << error;
+  if (HasNoPerf()) GTEST_SKIP() << "needs the right to open perf events";
   ASSERT_EQ(error, "no error");
   cpu_set_t allowed;
   ASSERT_EQ(::sched_getaffinity(0, sizeof allowed, &allowed), 0);

@@ -136,6 +136,8 @@ TEST(PerfDecoder, RefusesAChainThatIsLongerThanItsRecord) {
   EXPECT_THAT(ErrorOf([&] { PerfDecoder(8).DecodeSample(fake.Next()); }), HasSubstr("ends early"));
 }
 
+MATCHER_P(IsIncident, name, "") { return arg.cause.NameFor(arg.event) == name; }
+
 TEST(EventHealth, NamesTroubleOnlyForTheStretchInWhichItArose) {
   constexpr std::uint64_t kSecond = 1'000'000'000;
   const auto hardware = [](const char* name) {
@@ -144,8 +146,8 @@ TEST(EventHealth, NamesTroubleOnlyForTheStretchInWhichItArose) {
   EventHealth health({{0, hardware("A")}, {2, hardware("B")}});
 
   const EventHealth::Totals first = {{0, {5, kSecond, kSecond / 2}}, {2, {5, kSecond, kSecond}}};
-  EXPECT_THAT(health.Check(first), ElementsAre("multiplexed A"));
-  EXPECT_EQ(health.NoteThrottle(2, 0, 0), "throttled B");
+  EXPECT_THAT(health.Check(first), ElementsAre(IsIncident("multiplexed A")));
+  EXPECT_THAT(health.NoteThrottle(2, 0, 0), IsIncident("throttled B"));
   EXPECT_THAT(health.Warnings(),
               ElementsAre(HasSubstr("A was multiplexed: it had a counter for 50.0%"),
                           HasSubstr("B was throttled")));
@@ -161,7 +163,7 @@ TEST(EventHealth, TellsApartEventsOfOneName) {
   EventHealth health({{0, {.name = "A", .unit_mask = 1, .count = 9}},
                       {1, {.name = "A", .unit_mask = 2, .count = 9}}});
 
-  EXPECT_EQ(health.NoteThrottle(1, 0, 0), "throttled A:9:2:1:1");
+  EXPECT_THAT(health.NoteThrottle(1, 0, 0), IsIncident("throttled A:9:2:1:1"));
 }
 
 }  // namespace

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <set>
+#include <string>
+
+namespace op {
+
+// What rows count: an event at one rate, so that each of its samples means the same.
+struct Measure {
+  bool is_timer() const { return name == "TIMER"; }
+  // As the side files give it: EVENT.COUNT.MASK.
+  std::string Key() const;
+  // How many events one sample stands for, or for the timer how many seconds. 0 if unknown.
+  double Period() const;
+  // Its name, with what tells it from others of that name among `all`.
+  std::string LabelAmong(const std::set<Measure>& all) const;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit "!= 0" for a pointer.
+  std::strong_ordering operator<=>(const Measure&) const = default;
+
+  std::string name;
+  std::uint32_t unit_mask = 0;
+  std::uint32_t count = 0;
+  std::uint32_t timer_hz = 0;  // 0 if unknown, or for a counter
+};
+
+}  // namespace op

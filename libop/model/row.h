@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "libop/model/domain_id.h"
+
+namespace op {
+
+// Where in a domain's software a sample fell. The host's idle task is kept apart from its kernel.
+enum class Layer : std::uint8_t { kApps, kKernel, kModules, kHypervisor, kIdle };
+
+std::string_view LayerName(Layer layer);
+std::optional<Layer> ParseLayer(std::string_view name);
+
+// NOLINTBEGIN(modernize-use-nullptr): it takes the implicit "!= 0" of <=> for a pointer.
+
+struct Stretch {
+  std::int64_t start = 0;    // seconds since 1970
+  std::int64_t seconds = 0;  // 0 if the time is not known
+
+  std::int64_t end() const { return start + seconds; }
+  std::strong_ordering operator<=>(const Stretch&) const = default;
+};
+
+// The process that was running.
+struct Task {
+  static constexpr std::int64_t kUnknown = -1;  // the source could not tell
+  static constexpr std::int64_t kSeveral = -2;  // too small to be kept apart
+
+  std::int64_t pid = kUnknown;
+  std::string command;  // any bytes; empty if it is unknown, or if there are several
+
+  std::strong_ordering operator<=>(const Task&) const = default;
+};
+
+// One call in a table of stacks, which share the frames that they have in common. Frames are
+// numbered from 1, and a caller has a lower number.
+struct Frame {
+  std::uint32_t caller = 0;  // 0 for the outermost
+  std::uint32_t image = 0;
+  std::uint64_t offset = 0;  // as the key of a sample file
+
+  bool operator==(const Frame&) const = default;
+};
+
+// The one record: samples that agree in all that is known of them. What is not known keeps its
+// default. Whoever holds rows also holds the tables that their numbers refer to.
+struct Row {
+  Stretch time;
+  DomainId domain;
+  std::optional<DomainId> serves;  // the guest that a task of the host was working for
+  Task task;
+  std::uint32_t measure = 0;
+  Layer layer = Layer::kApps;
+  std::uint32_t stack = 0;  // its innermost frame
+  std::uint64_t weight = 0;
+
+  std::strong_ordering operator<=>(const Row&) const = default;
+};
+
+// NOLINTEND(modernize-use-nullptr)
+
+}  // namespace op

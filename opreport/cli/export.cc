@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/cli/export.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "opreport/render/exports.h"
+#include "opreport/render/html.h"
+#include "opreport/select/losses.h"
+
+namespace op::report {
+namespace {
+
+// About as many as a screen can show.
+std::vector<DomainProfile::Interval> IntervalsToDraw(const DomainProfile& domains,
+                                                     const Selection& selection) {
+  constexpr std::int64_t kMostIntervals = 600;
+  std::int64_t first = INT64_MAX, last = 0;
+  for (const Session& session : selection.sessions()) {
+    if (session.timeline().empty() || selection.is_narrowed()) return {};
+    for (const TimelineEntry& entry : session.timeline()) {
+      first = std::min(first, entry.time);
+      last = std::max(last, entry.time);
+    }
+  }
+  return SplitOverTime(domains, selection, 1 + (last - first) / kMostIntervals);
+}
+
+void WritePage(const StackProfile& stacks, const Request& request, Tool& tool) {
+  // The table of domains is made of the guests' rows in the host's own session.
+  SelectOptions options = tool.select_options();
+  options.guest_detail = GuestDetail::kNever;
+  Words notes;
+  const Feedback feedback{[&](const std::string& line) { notes.push_back(line); },
+                          [](const std::string&) {}, tool.feedback().progress};
+  const Selection totals(tool.single_spec(), options, feedback);
+  for (const Session& session : totals.sessions()) {
+    const std::string cpu = session.manifest() ? session.manifest()->cpu_model : "";
+    notes.insert(notes.begin(), session.paths().root.string() + (cpu.empty() ? "" : ", on " + cpu));
+  }
+  ReportCutStacks(totals.session_set(), feedback.notify);
+  const DomainProfile domains = BuildDomainProfile(totals);
+  const auto intervals = IntervalsToDraw(domains, totals);
+  tool.Write(request.output_file,
+             [&](Output& out) { RenderHtml(stacks, domains, intervals, notes, out); });
+}
+
+}  // namespace
+
+void WriteExport(const Request& request, Tool& tool) {
+  if (request.export_format == ExportFormat::kPprof && request.output_file.empty() &&
+      ::isatty(STDOUT_FILENO) != 0) {
+    throw Error("pprof's format is not for a terminal", "add -o FILE");
+  }
+  tool.select_options().guest_detail = GuestDetail::kWherePresent;
+  Selection selection = tool.Select(tool.single_spec());
+  ReportMissingCallers(selection.session_set(), CallersAs::kStacks, tool.feedback().notify);
+  Symbolizer symbolizer({.demangling = request.demangling,
+                         .with_lines = request.text.lines,
+                         .splits_stripped = request.splits_stripped},
+                        tool.feedback());
+  const StackProfile stacks = BuildStackProfile(selection, symbolizer, tool.feedback());
+  if (request.export_format == ExportFormat::kHtml) return WritePage(stacks, request, tool);
+  // First in memory, so that a refusal keeps an old file.
+  Output text;
+  if (request.export_format == ExportFormat::kFolded) {
+    RenderFolded(stacks, text);
+  } else {
+    RenderPprof(stacks, selection, text);
+  }
+  tool.Write(request.output_file, [&](Output& out) { out.Write(text.text()); });
+}
+
+}  // namespace op::report

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <algorithm>
+
+#include "libop/base/text.h"
+#include "opreport/cli/export.h"
+#include "opreport/cli/request.h"
+#include "opreport/cli/watch.h"
+#include "opreport/render/domain_tables.h"
+#include "opreport/render/xml.h"
+#include "opreport/select/losses.h"
+#include "opreport/select/precision.h"
+
+namespace op::report {
+namespace {
+
+XmlOptions XmlOptionsOf(const Request& request, Tool& tool) {
+  XmlOptions options{"opreport " + tool.Arguments(), {}, request.text.lines, request.details};
+  const auto add_list = [&](std::string_view name, const Words& list) {
+    if (!list.empty()) options.request.push_back({name, Join(list, ",")});
+  };
+  const auto add_flag = [&](std::string_view name, bool set) {
+    if (set) options.request.push_back({name, "true"});
+  };
+  add_list("session", tool.operands());
+  add_flag("debuginfo", request.text.lines);
+  add_flag("details", request.details);
+  add_list("imagepath", tool.select_options().image_paths);
+  add_list("merge", request.merge);
+  add_flag("excludedependent", tool.select_options().exclude_dependent);
+  add_list("excludesymbols", request.filter.exclude);
+  add_list("includesymbols", request.filter.include);
+  return options;
+}
+
+// The first stages of a report, for one specification.
+struct Input {
+  Input(const ProfileSpec& spec, const Request& request, Tool& tool)
+      : selection(tool.Select(spec)),
+        columns(selection, ParseMerge(request.merge)),
+        symbolizer({request.demangling, request.text.lines, request.xml && request.details,
+                    request.splits_stripped},
+                   tool.feedback()) {
+    // Refuses before the slow work, if it must.
+    if (!request.xml && request.format == TableFormat::kText) columns.SingleAxis();
+  }
+
+  Selection selection;
+  Columns columns;
+  Symbolizer symbolizer;
+};
+
+RowOrder OrderOf(const Request& request) {
+  // XML nests the rows, so those of one application and image must be neighbours.
+  const std::vector<SortKey> nested = {SortKey::kApplication, SortKey::kImage};
+  return {request.xml ? nested : request.sort, request.reversed, request.text.whole_paths};
+}
+
+SymbolProfile SymbolsOf(Input& input, const Request& request, Tool& tool) {
+  return BuildSymbolProfile(input.columns, {request.filter, request.details}, input.symbolizer,
+                            tool.feedback());
+}
+
+void WriteTable(const Table& table, const Request& request, Tool& tool) {
+  const std::string text =
+      TableWriter(request.format, table.name, table.columns).Format(table.rows);
+  const bool drops_heading = !request.text.headings && request.format != TableFormat::kJson;
+  tool.Write(request.output_file, [&](Output& out) {
+    out.Write(std::string_view{text}.substr(drops_heading ? text.find('\n') + 1 : 0));
+  });
+}
+
+// Each CPU's counter keeps up to a period of events, which no sample shows.
+void ReportRemainders(const DomainProfile& profile, const Selection& selection,
+                      const Notify& notify) {
+  constexpr std::uint64_t kNotablePart = 20;
+  const std::uint64_t cpus = CpusWithRemainders(selection.sessions());
+  std::map<Measure, std::uint64_t> totals;
+  for (const auto& [key, row] : profile.rows) totals[key.second] += row.Work();
+  for (const auto& [event, samples] : totals) {
+    if (event.is_timer() || cpus * kNotablePart <= samples) continue;
+    notify(fmt::format(
+        "warning: the estimates of {} may lack up to {} events between them, which stayed in Xen's "
+        "counters; record with a lower count, or count with ocount --domains",
+        event.name, cpus * event.count));
+  }
+}
+
+// The two overviews divide the samples differently.
+void ReportBaseOfPercent(const std::vector<ProcessRow>& rows, const Notify& notify) {
+  const auto is_idle_or_serves = [](const ProcessRow& row) {
+    return row.serves || (row.pid == 0 && row.domain.id == 0U);
+  };
+  if (std::ranges::none_of(rows, is_idle_or_serves)) return;
+  notify(
+      "Here percent is of all samples, with the host's idle time, and work for a guest is the "
+      "host's. --by-domain leaves idle time out, and charges that work to the guest.");
+}
+
+Table DomainReport(const Selection& selection, const Request& request, Tool& tool) {
+  const Notify& notify = tool.feedback().notify;
+  const DomainProfile profile = BuildDomainProfile(selection);
+  if (tool.specs().size() == 2) {
+    return DomainComparison(profile, BuildDomainProfile(tool.Select(tool.specs().back())),
+                            request.format, notify);
+  }
+  ReportRemainders(profile, selection, notify);
+  if (request.interval == 0) {
+    return WithPrecision(DomainTable(profile, request.format), selection, request.format);
+  }
+  const auto intervals = SplitOverTime(profile, selection, request.interval);
+  if (std::ranges::any_of(intervals,
+                          [&](const auto& one) { return one.seconds > request.interval; })) {
+    notify("warning: some intervals are longer, as the session keeps old times less exactly");
+  }
+  return WithPrecision(IntervalTable(profile, intervals, request.format), selection,
+                       request.format);
+}
+
+void WriteOverview(const Request& request, Tool& tool) {
+  tool.select_options().guest_detail = GuestDetail::kNever;
+  tool.select_options().may_be_empty = request.kind == Request::Kind::kSampleStats;
+  const Selection selection = tool.Select(tool.specs().front());
+  if (request.kind == Request::Kind::kByDomain) {
+    WriteTable(DomainReport(selection, request, tool), request, tool);
+  } else if (request.kind == Request::Kind::kByProcess) {
+    const std::vector<ProcessRow> rows = BuildProcessProfile(selection);
+    ReportBaseOfPercent(rows, tool.feedback().notify);
+    WriteTable(WithPrecision(ProcessTable(rows, request.threshold, request.format), selection,
+                             request.format),
+               request, tool);
+  } else {
+    WriteTable(LedgerTable(selection, request.format), request, tool);
+  }
+}
+
+template <typename Profile, typename RenderText>
+void WriteRows(Profile profile, RenderText render_text, Input& input, const Request& request,
+               Tool& tool) {
+  OrderOf(request).Sort(profile.rows);
+  tool.Write(request.output_file, [&](Output& out) {
+    if (request.xml) {
+      RenderXml(profile, input.columns, XmlOptionsOf(request, tool), input.symbolizer, out);
+    } else {
+      render_text(profile, input.columns, request.text, out);
+    }
+  });
+}
+
+void WriteDifference(Input& old_input, Request& request, Tool& tool) {
+  Input new_input(tool.specs().back(), request, tool);
+  if (!request.compares_counts) RequireComparable(old_input.columns, new_input.columns);
+  request.text.applications |= new_input.columns.has_several_applications();
+  request.text.domains |= new_input.selection.session_set().is_joined();
+  const SymbolProfile old_profile = SymbolsOf(old_input, request, tool);
+  const SymbolProfile new_profile = SymbolsOf(new_input, request, tool);
+  if (request.compares_counts) {
+    const std::vector<CountChange> changes =
+        CompareCounts({old_profile, old_input.columns}, {new_profile, new_input.columns},
+                      request.threshold, request.text.domains);
+    return WriteTable(ChangeTable(changes, request.format), request, tool);
+  }
+  Difference difference =
+      Compare(old_profile, new_profile, request.threshold, request.text.domains);
+  OrderOf(request).Sort(difference.rows);
+  tool.Write(request.output_file, [&](Output& out) {
+    RenderDifference(difference, old_input.columns, request.text, out);
+  });
+}
+
+void WriteSymbols(Input& input, const Request& request, Tool& tool) {
+  SymbolProfile profile = SymbolsOf(input, request, tool);
+  ApplyThreshold(profile, request.threshold, input.columns);
+  if (request.format == TableFormat::kText) {
+    return WriteRows(std::move(profile), RenderSymbols, input, request, tool);
+  }
+  OrderOf(request).Sort(profile.rows);
+  WriteTable(WithPrecision(SymbolTableOf(profile, input.columns), input.selection, request.format),
+             request, tool);
+}
+
+void WriteSummary(const Input& input, const Request& request, Tool& tool) {
+  const Summary summary = Summarize(input.columns, request.threshold, request.reversed);
+  if (request.format != TableFormat::kText) {
+    return WriteTable(
+        WithPrecision(SummaryTable(summary, input.columns), input.selection, request.format),
+        request, tool);
+  }
+  tool.Write(request.output_file,
+             [&](Output& out) { RenderSummary(summary, input.columns, request.text, out); });
+}
+
+void WriteProfile(Request& request, Tool& tool) {
+  tool.select_options().with_arcs = request.call_graph;
+  Input input(tool.specs().front(), request, tool);
+  request.text.applications = input.columns.has_several_applications();
+  request.text.domains = input.selection.session_set().is_joined();
+  if (request.xml && request.text.domains) {
+    throw Error("OProfile's XML cannot tell the programs of several domains apart",
+                "choose one with domain:, or use --format=json");
+  }
+  if (tool.specs().size() == 2) {
+    WriteDifference(input, request, tool);
+  } else if (request.call_graph) {
+    ReportMissingCallers(input.selection.session_set(), CallersAs::kArcs, tool.feedback().notify);
+    WriteRows(BuildCallGraph(input.columns, request.filter, request.threshold, input.symbolizer,
+                             tool.feedback()),
+              RenderCallGraph, input, request, tool);
+  } else if (request.symbols || request.xml) {
+    WriteSymbols(input, request, tool);
+  } else {
+    WriteSummary(input, request, tool);
+  }
+}
+
+void WatchDomains(const Request& request, Tool& tool) {
+  tool.select_options().guest_detail = GuestDetail::kNever;
+  DomainProfile earlier;
+  Watch(std::chrono::seconds(request.watch), tool, [&] {
+    const DomainProfile before = std::exchange(earlier, {});
+    const Selection selection = tool.Select(tool.single_spec());
+    earlier = BuildDomainProfile(selection);
+    WriteTable(WithPrecision(DomainTable(GrowthSince(before, earlier), request.format), selection,
+                             request.format),
+               request, tool);
+  });
+}
+
+void WatchProfile(Request& request, Tool& tool) {
+  Baseline baseline;
+  tool.select_options().since = &baseline;
+  Watch(std::chrono::seconds(request.watch), tool, [&] { WriteProfile(request, tool); });
+}
+
+void Report(Tool& tool) {
+  std::optional<Request> request = ParseRequest(tool);
+  if (!request) return;
+  if (request->kind == Request::Kind::kExport) return WriteExport(*request, tool);
+  if (request->watch != 0)
+    return request->kind == Request::Kind::kByDomain ? WatchDomains(*request, tool)
+                                                     : WatchProfile(*request, tool);
+  if (request->kind != Request::Kind::kProfile) return WriteOverview(*request, tool);
+  WriteProfile(*request, tool);
+}
+
+}  // namespace
+}  // namespace op::report
+
+int main(int argc, char** argv) {
+  return op::report::Tool::Run("opreport", argc, argv, op::report::Report);
+}

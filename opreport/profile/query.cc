@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/profile/query.h"
+
+#include <algorithm>
+
+namespace op::report {
+namespace {
+
+void CopyKey(Query::Key key, const Row& row, std::span<const Stretch> intervals, Row& group) {
+  switch (key) {
+    case Query::Key::kTime:
+      if (row.time.seconds != 0)
+        group.time =
+            *(std::ranges::upper_bound(intervals, row.time.start, {}, &Stretch::start) - 1);
+      return;
+    case Query::Key::kDomain:
+      group.domain = row.domain;
+      return;
+    case Query::Key::kServes:
+      group.serves = row.serves;
+      return;
+    case Query::Key::kTask:
+      group.task = row.task;
+      return;
+    case Query::Key::kMeasure:
+      group.measure = row.measure;
+      return;
+    case Query::Key::kLayer:
+      group.layer = row.layer;
+      return;
+    case Query::Key::kStack:
+      group.stack = row.stack;
+      return;
+  }
+}
+
+}  // namespace
+
+std::vector<Stretch> Query::IntervalsOf(std::span<const Row> rows) const {
+  std::set<Stretch> times;
+  for (const Row& row : rows) {
+    if (row.time.seconds != 0) times.insert(row.time);
+  }
+  std::vector<Stretch> intervals;
+  for (const Stretch& time : times) {
+    if (intervals.empty() || time.start / interval > (intervals.back().end() - 1) / interval)
+      intervals.push_back(time);
+    intervals.back().seconds =
+        std::max(intervals.back().end(), time.end()) - intervals.back().start;
+  }
+  return intervals;
+}
+
+std::vector<Row> Query::Run(std::span<const Row> rows) const {
+  const std::vector<Stretch> intervals =
+      group_by.contains(Key::kTime) ? IntervalsOf(rows) : std::vector<Stretch>();
+  std::vector<Row> parts;
+  for (const Row& row : rows) {
+    if (row.weight == 0 || !keeps(row)) continue;
+    Row& part = parts.emplace_back(Row{.weight = row.weight});
+    for (const Key key : group_by) CopyKey(key, row, intervals, part);
+  }
+  std::ranges::sort(parts);  // the weight comes last
+
+  std::vector<Row> groups;
+  for (Row& part : parts) {
+    const std::uint64_t weight =
+        std::exchange(part.weight, groups.empty() ? 0 : groups.back().weight);
+    if (groups.empty() || groups.back() != part) groups.emplace_back(std::move(part)).weight = 0;
+    groups.back().weight += weight;
+  }
+  return groups;
+}
+
+}  // namespace op::report

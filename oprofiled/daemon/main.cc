@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <algorithm>
+#include <cstdio>
+#include <span>
+
+#include "libop/base/program.h"
+#include "oprofiled/daemon/check.h"
+#include "oprofiled/daemon/daemon.h"
+#include "oprofiled/daemon/detach.h"
+#include "oprofiled/daemon/joining.h"
+#include "oprofiled/record/plan.h"
+#include "oprofiled/record/xen_sources.h"
+
+namespace op {
+namespace {
+
+// Every user can read a command line, and this one may say where KASLR has put the kernel.
+void HideKernelRange(std::span<char*> arguments) {
+  for (std::string_view previous; char* const argument : arguments) {
+    const std::string_view word = argument;
+    for (const std::string_view option : {"--kernel-range", "-r"}) {
+      if (previous == option) std::fill_n(argument, word.size(), 'x');
+      if (word.starts_with(option) && word.size() > option.size()) {
+        std::fill(argument + option.size() + 1, argument + word.size(), 'x');
+      }
+    }
+    previous = word;
+  }
+}
+
+int Main(int argc, char** argv) {
+  const Machine machine = ProbeMachineForOpcontrol();
+  const SystemPaths paths = SystemPaths::FromEnvironment();
+  DaemonLog log;
+  const Notify notify = [&](const std::string& line) { log.Line(line); };
+  std::optional<DaemonOptions> options = ParseDaemonOptions(argc, argv, machine, notify);
+  if (!options) return 0;
+  if (options->only_checks) {
+    for (const std::string& line : CheckMachine(machine)) std::puts(line.c_str());
+    return 0;
+  }
+  HideKernelRange({argv, static_cast<std::size_t>(argc)});
+  if (::geteuid() != 0) throw Error("only root can profile the whole machine", "use sudo");
+  if (options->only_releases_xen) {
+    ReleaseXenAfterCrash();
+    return 0;
+  }
+  RaiseDescriptorLimit();  // the trial of a source needs several for each CPU too
+  if (!paths.is_moved()) AcceptInvitation(*options, machine, notify);
+  options->recording.plan = PlanSources(machine, options->request, notify);
+
+  std::optional<Detachment> detachment = Detachment::Fork();
+  if (!detachment) return 0;
+  try {
+    Daemon daemon(*options, machine, paths, log);
+    detachment->Ready();
+    daemon.Run();
+    return 0;
+  } catch (const std::exception& exception) {
+    const auto* const known = dynamic_cast<const Error*>(&exception);
+    const Error error = known != nullptr ? *known : Error(exception.what());
+    if (log.is_open()) log.Line("oprofiled error: " + error.Describe());
+    detachment->Failed(error);
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace op
+
+int main(int argc, char** argv) {
+  return op::RunProgram("oprofiled", [&] { return op::Main(argc, argv); });
+}

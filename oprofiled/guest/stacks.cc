@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/guest/stacks.h"
+
+#include <algorithm>
+
+namespace op {
+namespace {
+
+using Base = UnwindRule::Base;
+using Kind = UnwindRule::Kind;
+
+constexpr std::size_t kMaxKernelDepth = 128;
+constexpr UnwindRule kNoRule;
+constexpr UnwindRule kByFramePointer = {0, 16, -16, Kind::kCall, Base::kBp, Base::kCallersSp};
+
+// Null if `address` cannot be code.
+const UnwindRule* RuleAt(const GuestKernel& kernel, std::uint64_t start, std::uint64_t address) {
+  const UnwindRules* rules = kernel.rules.get();
+  std::uint64_t offset = address - start;
+  if (const GuestModule* const module = kernel.ModuleAt(address)) {
+    rules = &module->rules;
+    offset = address - module->loaded.code.start;
+  } else if (!kernel.symbols->text.Contains(offset + kLinuxLinkAddress)) {
+    // Generated code, such as BPF's, keeps frame pointers.
+    return address >= kLinuxImageArea.end && kLinuxModuleArea.Contains(address) ? &kByFramePointer
+                                                                                : nullptr;
+  }
+  if (!kernel.rules) return kernel.has_frame_pointers ? &kByFramePointer : &kNoRule;
+  const auto after = std::ranges::upper_bound(*rules, offset, {}, &UnwindRule::offset);
+  return after != rules->begin() ? &*std::prev(after) : &kNoRule;
+}
+
+MemoryReader ReaderOf(VirtualMemory& memory) {
+  return [&memory](std::uint64_t address, std::span<std::byte> bytes) {
+    return memory.Read(address, bytes);
+  };
+}
+
+ThreadState ThreadAt(const StackFrame& frame, const MemoryReader& memory) {
+  ThreadState thread{.memory = &memory, .is_32_bit = frame.is_32_bit};
+  thread.MoveTo(frame.pc, frame.sp, frame.bp);
+  return thread;
+}
+
+std::optional<StackFrame> FrameInProgram(const ThreadState& thread) {
+  if (!thread.was_interrupted || thread.pc() == 0 || IsUpperHalf(thread.pc())) return std::nullopt;
+  return StackFrame{thread.pc(), thread.sp(), thread.bp(), thread.is_32_bit};
+}
+
+// A system call leaves no mark in the chain of frame pointers: it clears RBP, or in RHEL 7 leaves
+// the program's. But the registers that it has saved are at the top of the task's stack.
+void FinishAtTopOfStack(const ThreadState& outermost, KernelStack& stack) {
+  constexpr std::uint64_t kNearTheTop = 256;
+  constexpr std::uint64_t kRoomForFred = 16;
+  const std::uint64_t top = (outermost.sp() | (kKernelStackSize - 1)) + 1;
+  if (top - outermost.sp() > kNearTheTop) return;
+  for (const std::uint64_t saved : {top - kSavedSize, top - kRoomForFred - kSavedSize}) {
+    ThreadState entered = outermost;
+    ReturnFromInterrupt(
+        entered, saved + kSavedIp,
+        outermost.bp() != 0 ? outermost.bp() : outermost.ReadStack(saved + kSavedBp).value_or(0));
+    if (const std::optional<StackFrame> user = FrameInProgram(entered)) stack.user = user;
+  }
+  stack.is_whole = !stack.user;
+}
+
+}  // namespace
+
+FrameChain FollowFramePointers(VirtualMemory& memory, const StackFrame& frame, std::size_t depth) {
+  const MemoryReader reader = ReaderOf(memory);
+  FrameChain chain;
+  for (ThreadState thread = ThreadAt(frame, reader);
+       chain.callers.size() < depth && UnwindByFramePointer(thread) == UnwindStep::kCaller;) {
+    chain.callers.push_back(thread.pc());
+    chain.is_whole = thread.bp() == 0;
+  }
+  return chain;
+}
+
+KernelStack UnwindKernel(VirtualMemory& memory, const GuestKernel& kernel, StackFrame frame) {
+  constexpr UnwindRule kByMarkedPointer = {0, -1, 0, Kind::kRegisters, Base::kBp};
+  const MemoryReader reader = ReaderOf(memory);
+  ThreadState thread = ThreadAt({frame.pc, frame.sp, frame.bp}, reader);
+  const std::uint64_t start = kernel.start.value_or(0);
+  KernelStack stack;
+  const UnwindRule* rule = RuleAt(kernel, start, frame.pc);
+  while (rule != nullptr && stack.callers.size() < kMaxKernelDepth) {
+    if (rule == &kByFramePointer && !IsUpperHalf(thread.bp())) {
+      FinishAtTopOfStack(thread, stack);
+      break;
+    }
+    // An interrupt marks the pointer to the registers that it has saved.
+    const bool is_marked = rule == &kByFramePointer && thread.bp() % 2 != 0;
+    const UnwindStep step = UnwindByOrc(is_marked ? kByMarkedPointer : *rule, thread);
+    if (step == UnwindStep::kFailed) return {.is_torn = true};
+    stack.is_whole = step == UnwindStep::kOutermost;
+    if (step != UnwindStep::kCaller) break;
+    stack.user = FrameInProgram(thread);
+    if (stack.user) break;
+    // A call can be the last instruction of its function.
+    rule = RuleAt(kernel, start, thread.was_interrupted ? thread.pc() : thread.pc() - 1);
+    if (rule == nullptr) return {.is_torn = true};
+    stack.callers.push_back(thread.pc());
+  }
+  return stack;
+}
+
+}  // namespace op

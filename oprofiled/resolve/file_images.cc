@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/resolve/file_images.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "libop/elf/snapshot.h"
+#include "libop/unwind/unwind_table.h"
+#include "oprofiled/resolve/mapped_file.h"
+
+namespace op {
+namespace {
+
+constexpr std::size_t kMaxUnwindBytes = 256 << 20;
+
+std::shared_ptr<const Snapshot> SnapshotOf(const ElfFile& elf) {
+  const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
+  if (!code) return nullptr;
+  return std::make_shared<const Snapshot>(*code, elf.CodeSymbols());
+}
+
+std::string IdentityOf(const MappedCode& code, const std::optional<MappedFile>& file) {
+  if (!file) return code.build_id.empty() ? fmt::format("inode {}", code.inode) : code.build_id;
+  if (!file->build_id.empty()) return file->build_id;
+  return fmt::format("{} bytes at {}.{}", file->status.st_size, file->status.st_mtim.tv_sec,
+                     file->status.st_mtim.tv_nsec);
+}
+
+std::shared_ptr<Image> NewFileImage(const MappedCode& code, const std::optional<MappedFile>& file) {
+  auto image = std::make_shared<Image>();
+  const bool reachable = file && !file->host_path.empty();
+  image->path = reachable ? file->host_path : PathOf(code);
+  image->name = ImageName::Of(SafeImageName(image->path));
+  image->identity = IdentityOf(code, file);
+  image->build_id = file ? file->build_id : code.build_id;
+  if (file) image->mtime = static_cast<std::uint64_t>(file->status.st_mtime);
+  if (reachable) return image;
+
+  image->name_is_taken = ::access(image->path.c_str(), F_OK) == 0;
+  // With no build ID, nothing would warn a report off the file that is there now.
+  if (image->name_is_taken && image->build_id.empty()) image->path.clear();
+  if (file && file->elf) {
+    image->snapshot = SnapshotOf(*file->elf);
+    image->snapshot_is_private = (file->status.st_mode & S_IROTH) == 0;
+  }
+  return image;
+}
+
+}  // namespace
+
+ImagePtr FileImages::Find(std::uint32_t pid, const MappedCode& code) {
+  const std::optional<MappedFile> file = FindMappedFile(pid, code);
+  // JIT compilers map a memfd twice, to write and to run. Only a program in one is an image.
+  if (IsMemfd(code.name) && code.build_id.empty() && !(file && file->elf)) return nullptr;
+  const bool reachable = file && !file->host_path.empty();
+  const std::pair key(reachable ? file->host_path : PathOf(code), IdentityOf(code, file));
+
+  std::unique_lock lock(mutex_);
+  if (const auto known = images_.find(key); known != images_.end()) {
+    const Image& image = *known->second;
+    // What was learnt from an earlier process serves one whose file cannot be found.
+    const bool has_changed =
+        file && (image.mtime != static_cast<std::uint64_t>(file->status.st_mtime) ||
+                 reachable == (image.snapshot != nullptr));
+    if (!has_changed) return known->second;
+  }
+  lock.unlock();
+  const std::shared_ptr<Image> image = NewFileImage(code, file);
+  if (file && file->elf) image->unwind_table = UnwindTableOf(*file->elf);
+  lock.lock();
+  return images_[key] = image;
+}
+
+ImagePtr FileImages::StandInFor(const MappedCode& code) {
+  const auto image = std::make_shared<Image>();
+  image->name = ImageName::Of(SafeImageName(PathOf(code)));
+  image->identity = IdentityOf(code, std::nullopt);
+  image->build_id = code.build_id;
+  // With no build ID, nothing would tell a report whether the file there is the one that ran.
+  image->name_is_taken = code.build_id.empty();
+  if (!image->name_is_taken) image->path = PathOf(code);
+  return image;
+}
+
+void FileImages::KeepContents(const ElfFile& file, Image& image) {
+  image.snapshot = SnapshotOf(file);
+  image.unwind_table = UnwindTableOf(file);
+}
+
+std::shared_ptr<UnwindTable> FileImages::UnwindTableOf(const ElfFile& file) {
+  if (!reads_unwind_tables_ || unwind_bytes_ > kMaxUnwindBytes) return nullptr;
+  std::shared_ptr<UnwindTable> table = UnwindTable::Of(file);
+  if (table) unwind_bytes_ += table->size();
+  return table;
+}
+
+void FileImages::Sweep() {
+  constexpr std::size_t kMany = 2048;
+  const std::lock_guard lock(mutex_);
+  const bool many = images_.size() > kMany || unwind_bytes_ > kMaxUnwindBytes / 4;
+  std::erase_if(images_, [&](const auto& entry) {
+    return entry.second.use_count() == 1 && (many || entry.second->snapshot);
+  });
+  unwind_bytes_ = 0;
+  for (const auto& [key, image] : images_) {
+    if (image->unwind_table) unwind_bytes_ += image->unwind_table->size();
+  }
+}
+
+}  // namespace op

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "libop/elf/elf_file.h"
+#include "oprofiled/source/sample.h"
+#include "oprofiled/store/image.h"
+
+namespace op {
+
+// The images of the files that the host's processes map. Any thread may use it.
+class FileImages {
+ public:
+  explicit FileImages(bool reads_unwind_tables) : reads_unwind_tables_(reads_unwind_tables) {}
+
+  // Null if the mapping is not of an image. It waits for the file's file system, if need be for
+  // ever.
+  ImagePtr Find(std::uint32_t pid, const MappedCode& code);
+  // What can be said of the file without a look at it.
+  static ImagePtr StandInFor(const MappedCode& code);
+  // Gives `image` the symbols and the unwind table of a file that reports will not find.
+  void KeepContents(const ElfFile& file, Image& image);
+
+  // Forgets the images that no process maps any longer, once there are many.
+  void Sweep();
+
+ private:
+  std::shared_ptr<UnwindTable> UnwindTableOf(const ElfFile& file);
+
+  const bool reads_unwind_tables_;
+  std::atomic<std::size_t> unwind_bytes_ = 0;
+  std::mutex mutex_;  // never held while a file is touched
+  std::map<std::pair<std::string, std::string>, ImagePtr> images_;  // by path and identity
+};
+
+}  // namespace op

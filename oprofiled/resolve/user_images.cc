@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/resolve/user_images.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+
+#include <fmt/core.h>
+
+#include "libop/base/system_calls.h"
+#include "oprofiled/resolve/mapped_file.h"
+
+namespace op {
+namespace {
+
+// Kinds of anonymous memory to which the kernel gives a path all the same.
+bool IsAnonymousName(std::string_view name) {
+  return !name.starts_with('/') || name.starts_with("//") || name.starts_with("/anon_hugepage") ||
+         name.starts_with("/dev/zero") || name.starts_with("/SYSV");
+}
+
+std::string LabelOf(const MappedCode& code) {
+  if (code.name.starts_with('[')) return SafeImageName(code.name);
+  return IsMemfd(code.name) ? SafeImageName(PathOf(code).substr(1)) : "anon";
+}
+
+// A process can write to its copy of the vDSO, so ours serves for all of our word size.
+std::optional<ElfFile> CopyVdso(std::uint32_t pid, const MappedCode& code) {
+  constexpr std::uint64_t kMaxSize = 1 << 20;
+  const std::uint64_t ours = ::getauxval(AT_SYSINFO_EHDR);
+  const bool like_ours = (ours >> 32 != 0) == (code.start >> 32 != 0);
+  const std::string path = like_ours ? "/proc/self/mem" : fmt::format("/proc/{}/mem", pid);
+  const UniqueFd memory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string bytes(std::min(code.end - code.start, kMaxSize), '\0');
+  const ssize_t size = ::pread(memory.get(), bytes.data(), bytes.size(),
+                               static_cast<off_t>(like_ours ? ours : code.start));
+  UniqueFd copy = NewMemoryFile("vdso");
+  if (size <= 0 || ::write(copy.get(), bytes.data(), static_cast<std::size_t>(size)) != size) {
+    return std::nullopt;
+  }
+  return ElfFile::Open(std::move(copy));
+}
+
+}  // namespace
+
+Location UserImages::Locate(std::uint32_t pid, Process& process, Region& region,
+                            std::uint64_t address) {
+  const MappedCode& code = region.code;
+  if (const Image* const file = FileOf(pid, region)) {
+    return {file, address - code.start + code.file_offset};
+  }
+  ImagePtr& image = process.anonymous[{code.start, code.end}];
+  if (!image) image = NewAnonymous(pid, code);
+  return {image.get(), address - code.start};
+}
+
+const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
+  if (!region.file && IsAnonymousName(region.code.name)) region.file = nullptr;
+  if (region.file) return region.file->get();
+  if (!region.lookup) region.lookup = StartLookup(pid, region.code);
+  FileLookup& lookup = *region.lookup;
+  if (lookup.is_done) {
+    region.file = lookup.found;
+    region.lookup.reset();
+    return region.file->get();
+  }
+  if (!awaited_) awaited_ = region.lookup;
+  if (!lookup.stand_in) lookup.stand_in = FileImages::StandInFor(region.code);
+  stand_ins_.push_back(lookup.stand_in);
+  return lookup.stand_in.get();
+}
+
+std::shared_ptr<FileLookup> UserImages::StartLookup(std::uint32_t pid, const MappedCode& code) {
+  auto lookup = std::make_shared<FileLookup>();
+  // One lane for each file system. A folder must do where the kernel does not name that.
+  const std::string lane =
+      !code.device.empty() ? code.device : code.name.substr(0, code.name.rfind('/'));
+  const bool is_posted = errands_.Post(lane, [files = files_, lookup, pid, code] {
+    try {
+      lookup->found = files->Find(pid, code);
+    } catch (const std::exception&) {
+      lookup->found = FileImages::StandInFor(code);
+    }
+    lookup->is_done = true;
+  });
+  if (!is_posted)
+    lookup->began = std::chrono::steady_clock::time_point::min();  // so that nothing waits for it
+  return lookup;
+}
+
+ImagePtr UserImages::NewAnonymous(std::uint32_t pid, const MappedCode& code) {
+  auto image = std::make_shared<Image>();
+  image->name = {ImageName::Kind::kAnonymous, LabelOf(code), pid, code.start, code.end};
+  if (code.name == "[vdso]") {
+    Image& shared = vdsos_[code.start >> 32 != 0 ? 1 : 0];
+    if (const std::optional<ElfFile> elf = shared.snapshot ? std::nullopt : CopyVdso(pid, code)) {
+      files_->KeepContents(*elf, shared);
+    }
+    image->snapshot = shared.snapshot;
+    image->unwind_table = shared.unwind_table;
+  }
+  return image;
+}
+
+}  // namespace op

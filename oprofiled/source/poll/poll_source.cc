@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "oprofiled/source/poll/poll_source.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "oprofiled/xen/guest_memory.h"
+
+namespace op {
+namespace {
+
+using std::chrono::nanoseconds;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t kDefaultQueueLimit = 65536;
+constexpr std::size_t kMaxDeparted = 100;
+
+struct Deliver {
+  SampleSink& sink;
+
+  void operator()(const OwnedSample& sample) const { sink.OnSample(sample.View()); }
+  void operator()(const Loss& loss) const { sink.OnLoss(loss); }
+  void operator()(const Guest& guest) const { sink.OnGuest(guest); }
+  void operator()(const GuestKernelRead& read) const {
+    sink.OnGuestKernelRead(read.domain, read.kernel);
+  }
+  void operator()(const Incident& incident) const { sink.OnIncident(incident); }
+  void operator()(const GuestGone& gone) const { sink.OnGuestGone(gone.domain); }
+};
+
+}  // namespace
+
+// What one round of polls has found.
+struct PollSource::Round final : GuestListener {
+  void OnGuest(const Guest& guest) override { findings.emplace_back(guest); }
+  void OnGuestKernelRead(DomainId guest, const GuestKernelPtr& kernel) override {
+    findings.emplace_back(GuestKernelRead{guest, kernel});
+  }
+  void OnGuestGone(DomainId guest) override { findings.emplace_back(GuestGone{guest}); }
+
+  std::vector<GuestFinding> findings;
+};
+
+nanoseconds PauseAfterRound(const Rates& rates, nanoseconds spent, double random) {
+  const Seconds by_rate = Seconds(1.0 / rates.domain_hz) - spent;
+  const Seconds by_budget = spent * (100.0 / rates.domain_budget - 1);
+  return std::chrono::duration_cast<nanoseconds>(std::max(by_rate, by_budget) * (0.5 + random));
+}
+
+PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify)
+    : xen_(std::move(xen)),
+      config_(std::move(config)),
+      tracker_(*xen_, config_.guests, notify),
+      roster_({.with_rules = config_.callgraph_depth != 0}) {}
+
+PollSource::~PollSource() { StopThread(); }
+
+void PollSource::Start(SampleSink& /*sink*/) { StartThread(); }
+
+void PollSource::Stop() {
+  StopThread();
+  roster_.AwaitKernels();
+  Round round;
+  roster_.PassOnKernels(round);
+  Publish(round.findings);
+}
+
+void PollSource::StartThread() {
+  PollOnce();  // the CPU times from which this stretch counts
+  shared_.stopping = false;
+  thread_ = std::thread([this] { Run(); });
+}
+
+void PollSource::StopThread() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    shared_.stopping = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+  PollOnce();  // the time since the last round
+  std::vector<GuestFinding> findings;
+  for (auto& [id, poller] : roster_.all()) poller.Settle(findings);
+  Publish(findings);
+}
+
+void PollSource::Run() {
+  constexpr Seconds kRateWindow(2);
+  Clock::time_point window_start = Clock::now();
+  nanoseconds busy{};
+  nanoseconds spent{};
+  for (unsigned rounds = 1;; ++rounds) {
+    const double random = std::uniform_real_distribution()(random_);
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_for(lock, PauseAfterRound(config_.rates, spent, random),
+                       [&] { return shared_.stopping; })) {
+      return;
+    }
+    lock.unlock();
+    const Clock::time_point start = Clock::now();
+    PollOnce();
+    spent = Clock::now() - start;
+    busy += spent;
+
+    lock.lock();
+    const Seconds window = start + spent - window_start;
+    if (window >= kRateWindow || shared_.rounds_per_second == 0) {
+      shared_.rounds_per_second = std::exchange(rounds, 0) / window.count();
+      shared_.busy_share = std::exchange(busy, {}) / window;
+      window_start = start + spent;
+    }
+  }
+}
+
+void PollSource::PollOnce() {
+  GuestTracker::Update update;
+  try {
+    update = tracker_.Poll(Clock::now());
+  } catch (const Error&) {
+    const std::lock_guard lock(mutex_);
+    ++shared_.failed_rounds;
+    return;
+  }
+  Round round;
+  roster_.PassOnKernels(round);
+  FollowGuests(update, round);
+  for (const Hypervisor::Domain& state : update.present) {
+    if (GuestPoller* const poller = roster_.Find(state.id))
+      poller->Poll(state, Clock::now(), round.findings);
+  }
+  for (const GuestFinding& finding : round.findings) {
+    if (const auto* observed = std::get_if<OwnedSample>(&finding)) {
+      roster_.OnSample(observed->sample.domain.number(), observed->sample.address);
+    }
+  }
+  Publish(round.findings);
+}
+
+void PollSource::FollowGuests(const GuestTracker::Update& update, Round& round) {
+  for (const std::uint32_t id : update.gone) {
+    GuestPoller* const poller = roster_.Find(id);
+    if (poller == nullptr) continue;
+    GuestSummary summary = Summarise(*poller);
+    if (summary.silence && departed_.size() < kMaxDeparted) {
+      summary.silence = "it ended before it was seen running";
+      departed_.push_back(std::move(summary));
+    }
+    poller->LoseWhatIsOwed(round.findings);
+    roster_.Dismiss(id, round);
+  }
+  const nanoseconds period = nanoseconds(std::nano::den) / config_.rates.timer_hz;
+  for (const Guest& guest : update.arrived) {
+    if (config_.skips_pv && guest.type == "pv") continue;
+    roster_.Admit(guest, round, *xen_, guest, config_.event, period, config_.callgraph_depth);
+    const auto state = std::ranges::find(update.present, guest.id, &Hypervisor::Domain::id);
+    roster_.UseMemory(guest.id, MemoryOf(*xen_, *state, guest));
+  }
+}
+
+PollSource::GuestSummary PollSource::Summarise(const GuestPoller& poller) {
+  const Guest& guest = poller.guest();
+  return {fmt::format("domain {} ({})", guest.id, guest.name), poller.observations(),
+          poller.ReasonForSilence(), poller.cost()};
+}
+
+void PollSource::Publish(std::vector<GuestFinding>& findings) {
+  std::vector<GuestSummary> guests = departed_;
+  for (const auto& [id, poller] : roster_.all()) guests.push_back(Summarise(poller));
+
+  const std::size_t limit = config_.queue_limit != 0 ? config_.queue_limit : kDefaultQueueLimit;
+  const std::lock_guard lock(mutex_);
+  shared_.has_had_guests |= !guests.empty();
+  shared_.guests = std::move(guests);
+  for (GuestFinding& finding : findings) {
+    const bool is_full = shared_.queue.size() >= limit;
+    if (is_full && std::holds_alternative<Incident>(finding)) continue;  // as is its sample
+    if (const auto* observed = std::get_if<OwnedSample>(&finding); observed && is_full) {
+      const Sample* const sample = &observed->sample;
+      const auto [place, is_new] =
+          shared_.overflows.try_emplace(sample->domain, shared_.queue.size());
+      if (is_new) shared_.queue.emplace_back(Loss{"queue-overflow", {}, sample->domain});
+      std::get<Loss>(shared_.queue[place->second]).amount += {1, sample->weight};
+    } else {
+      if (const auto* gone = std::get_if<GuestGone>(&finding))
+        shared_.overflows.erase(gone->domain);
+      shared_.queue.push_back(std::move(finding));
+    }
+  }
+}
+
+void PollSource::Drain(SampleSink& sink, Drained how) {
+  const bool restart = how == Drained::kForGood && thread_.joinable();
+  if (restart) StopThread();
+
+  std::unique_lock lock(mutex_);
+  const std::vector<GuestFinding> findings = std::exchange(shared_.queue, {});
+  shared_.overflows.clear();
+  const bool failed = std::exchange(shared_.failed_rounds, 0) != 0;
+  lock.unlock();
+
+  for (const GuestFinding& finding : findings) std::visit(Deliver{sink}, finding);
+  if (failed) sink.OnIncident({"domains-not-listed"});
+
+  if (how == Drained::kForGood) {
+    departed_.clear();
+    for (auto& [id, poller] : roster_.all()) poller.ForgetHistory();
+  }
+  if (restart) StartThread();
+}
+
+std::vector<std::string> PollSource::Status() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> lines = {
+      fmt::format("Polling rate: {:.1f} Hz of {} Hz, taking {:.0f}% of one CPU (budget {}%)",
+                  shared_.rounds_per_second, config_.rates.domain_hz, shared_.busy_share * 100,
+                  config_.rates.domain_budget)};
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  double observations = 0, pages = 0;
+  Microseconds reading{}, longest{};
+  for (const GuestSummary& guest : shared_.guests) {
+    lines.push_back(fmt::format("Passive {}: {} observations", guest.title, guest.observations));
+    observations += static_cast<double>(guest.observations);
+    pages += static_cast<double>(guest.cost.pages);
+    reading += guest.cost.reading_registers;
+    longest = std::max<Microseconds>(longest, guest.cost.longest_reading);
+  }
+  if (observations != 0) {
+    lines.push_back(fmt::format(
+        "Each reads {:.1f} pages, and holds a vCPU for under {:.0f} us (at worst {:.0f})",
+        pages / observations, reading.count() / observations, longest.count()));
+  }
+  return lines;
+}
+
+std::vector<std::string> PollSource::Warnings() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> lines;
+  for (const GuestSummary& guest : shared_.guests) {
+    if (guest.silence) {
+      lines.push_back(fmt::format("Passive {} gave no sample: {}.", guest.title, *guest.silence));
+    }
+  }
+  if (!shared_.has_had_guests && !config_.skips_pv)
+    lines.emplace_back("No guest was running, so none gave a sample.");
+  return lines;
+}
+
+}  // namespace op

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "libop/settings/settings.h"
+#include "oprofiled/guest/roster.h"
+#include "oprofiled/source/poll/guest_poller.h"
+#include "oprofiled/source/sample_source.h"
+#include "oprofiled/xen/guest_tracker.h"
+
+namespace op {
+
+struct PollConfig {
+  GuestList guests;
+  std::uint32_t event = 0;  // the timer's index in the SourcePlan
+  Rates rates;
+  std::size_t queue_limit = 0;  // observations; 0 for the default
+  bool skips_pv = false;
+  std::uint32_t callgraph_depth = 0;
+};
+
+// How long to wait after a round of polls that took `spent`. The interval is jittered by `random`,
+// from 0 to 1, so that it cannot keep step with a guest's own timer.
+std::chrono::nanoseconds PauseAfterRound(const Rates& rates, std::chrono::nanoseconds spent,
+                                         double random);
+
+// Samples Xen guests from dom0, with no PMU. One hypercall can take 30 ms, so the polling has a
+// thread of its own, and feeds the recorder through a bounded queue.
+class PollSource final : public SampleSource {
+ public:
+  // Throws Error if a listed guest does not exist.
+  PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify);
+  ~PollSource() override;
+
+  std::string_view name() const override { return "poll"; }
+  void Start(SampleSink& sink) override;
+  void Stop() override;
+  void Drain(SampleSink& sink, Drained how) override;
+  std::vector<std::string> Status() const override;
+  std::vector<std::string> Warnings() const override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Round;
+  struct GuestSummary {
+    std::string title;
+    std::uint64_t observations = 0;
+    std::optional<std::string> silence;
+    GuestPoller::Cost cost;
+  };
+  // All that both threads use.
+  struct Shared {
+    std::vector<GuestFinding> queue;
+    std::map<DomainId, std::size_t> overflows;  // where in it each domain's loss is counted
+    std::vector<GuestSummary> guests;
+    std::uint64_t failed_rounds = 0;
+    double rounds_per_second = 0;
+    double busy_share = 0;
+    bool has_had_guests = false;
+    bool stopping = false;
+  };
+
+  void StartThread();
+  void StopThread();
+  void Run();
+  void PollOnce();
+  void FollowGuests(const GuestTracker::Update& update, Round& round);
+  void Publish(std::vector<GuestFinding>& findings);
+  static GuestSummary Summarise(const GuestPoller& poller);
+
+  std::unique_ptr<Hypervisor> xen_;
+  const PollConfig config_;
+
+  // The polling thread's, while it runs.
+  GuestTracker tracker_;
+  Roster<GuestPoller> roster_;
+  std::vector<GuestSummary> departed_;
+  std::minstd_rand random_{std::random_device()()};
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  Shared shared_;
+  std::thread thread_;
+};
+
+}  // namespace op
