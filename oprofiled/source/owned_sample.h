@@ -38,7 +38,8 @@ struct OwnedSample {
     Sample view = sample;
     view.callers = callers;
     view.guest_task = task ? &*task : nullptr;
-    view.command = task ? std::string_view(task->command) : "";
+    view.command = {};
+    if (task) view.command = task->command;
     view.user_state = thread ? &thread->state : nullptr;
     return view;
   }
