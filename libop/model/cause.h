@@ -19,7 +19,7 @@ enum class Effect : std::uint8_t {
 struct CauseInfo {
   std::string_view name;  // in ledgers and in reports
   Effect effect;
-  std::string_view words;
+  std::string_view words;  // what it means; a warning of less detail prints them
   std::string_view remedy;
 };
 
