@@ -17,13 +17,14 @@ struct Errands::Shared {
   using Clock = std::chrono::steady_clock;
 
   static constexpr std::size_t kMostInALane = 1 << 15;
-  static constexpr unsigned kMostThreads = 64;
+  static constexpr unsigned kMostThreads = 1024;
   static constexpr std::chrono::milliseconds kStuckAfter{50};
   static constexpr std::chrono::seconds kIdleTime{2};
 
   struct Lane {
     std::deque<std::function<void()>> waiting;
     bool is_busy = false;
+    Clock::time_point busy_since;
   };
 
   auto FreeLane() {
@@ -38,7 +39,7 @@ struct Errands::Shared {
       std::function<void()> work = std::move(lane->second.waiting.front());
       lane->second.waiting.pop_front();
       lane->second.is_busy = true;
-      last_start = Clock::now();
+      last_start = lane->second.busy_since = Clock::now();
       --idle_threads;
       lock.unlock();
       std::exchange(work, nullptr)();
@@ -46,6 +47,7 @@ struct Errands::Shared {
       ++idle_threads;
       lane->second.is_busy = false;
       if (lane->second.waiting.empty()) lanes.erase(lane);
+      if (FreeLane() == lanes.end()) out_of_work.notify_all();
     }
     --idle_threads;
     --threads;
@@ -53,7 +55,7 @@ struct Errands::Shared {
   }
 
   std::mutex mutex;
-  std::condition_variable changed;
+  std::condition_variable changed, out_of_work;
   std::map<std::string, Lane> lanes;  // each is busy, or has errands waiting
   unsigned threads = 0, idle_threads = 0;
   Clock::time_point last_start;
@@ -79,6 +81,20 @@ bool Errands::Post(const std::string& lane, std::function<void()> work) {
   shared_->changed.notify_one();
   Tend();
   return true;
+}
+
+void Errands::Await(std::chrono::milliseconds patience) {
+  Shared& all = *shared_;
+  for (const auto asked = Shared::Clock::now();; Tend()) {
+    std::unique_lock lock(all.mutex);
+    const auto overdue = Shared::Clock::now() - patience;
+    const auto hangs = [&](const auto& lane) {
+      return lane.second.is_busy && lane.second.busy_since <= overdue;
+    };
+    if (std::ranges::all_of(all.lanes, hangs)) return;
+    if (std::max(asked, all.last_start) + 2 * Shared::kStuckAfter <= overdue) return;  // no thread
+    all.out_of_work.wait_for(lock, Shared::kStuckAfter / 5);
+  }
 }
 
 void Errands::Tend() try {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -22,6 +23,8 @@ class Errands {
   bool Post(const std::string& lane, std::function<void()> work);
   // Adds a thread if the others are stuck. Whoever awaits an errand calls it now and then.
   void Tend();
+  // Returns when all errands are done, but for those in lanes that have hung for `patience`.
+  void Await(std::chrono::milliseconds patience);
 
  private:
   struct Shared;

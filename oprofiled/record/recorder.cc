@@ -121,6 +121,8 @@ void Recorder::KeepDraining() {
 
 void Recorder::Drain(Drained how) {
   const std::lock_guard lock(mutex_);
+  // Each flush sweeps, but processes go on ending while the disk hangs.
+  if (Clock::now() > resolver_.host().last_sweep() + 5 * kFlushInterval) resolver_.host().Sweep();
   for (const auto& source : sources_) {
     resolver_.BeginDrain(source->name());
     try {

@@ -39,6 +39,7 @@ void HostResolver::BeginDrain() {
 void HostResolver::Sweep() {
   processes_.Sweep();
   images_.Sweep();
+  last_sweep_ = Clock::now();
 }
 
 void HostResolver::Add(const Sample& sample) {
@@ -59,12 +60,21 @@ void HostResolver::Add(const Sample& sample) {
       images_.awaited()->began <= OverdueBefore(kPatience)) {
     return Store(sample, intake_.source(), process, findings);
   }
-  const Process then{.space = process->space,
-                     .executable = process->executable,
-                     .command = process->command,
-                     .serves = process->serves};
-  held_.push_back(
-      {intake_.source(), OwnedSample::CopyOf(sample), then, Clock::now(), images_.awaited()});
+  Hold(sample, *process);
+}
+
+void HostResolver::Hold(const Sample& sample, const Process& process) {
+  const std::size_t space_size = process.space.UnsharedSize();
+  Process then{.space = process.space,
+               .executable = process.executable,
+               .command = process.command,
+               .serves = process.serves};
+  for (const Place& place : places_) {
+    if (const Image& image = *place.location.image; image.is_anonymous())
+      then.anonymous[{image.name.start, image.name.end}] = image.shared_from_this();
+  }
+  held_.push_back({intake_.source(), OwnedSample::CopyOf(sample), std::move(then), Clock::now(),
+                   images_.awaited(), space_size});
   held_bytes_ += held_.back().size();
   if (held_bytes_ > kMostHeldBytes / 4 && held_.size() % kHeldBetweenReleases == 0)
     ReleaseHeld(kPatience);

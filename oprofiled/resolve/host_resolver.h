@@ -30,7 +30,9 @@ class HostResolver {
     cache_.Forget();
     return processes_;
   }
+  // Forgets the processes that have ended. The sources must be drained between two calls.
   void Sweep();
+  Clock::time_point last_sweep() const { return last_sweep_; }
 
   // Stores the held samples whose files have been found, or have been awaited for `patience`.
   // Returns since when the oldest of the others is held.
@@ -43,7 +45,7 @@ class HostResolver {
  private:
   struct Held {
     std::size_t size() const {
-      return sizeof *this +
+      return sizeof *this + space_size +
              (sample.thread ? sizeof(ThreadState) + sample.thread->stack.size() : 0) +
              sample.callers.size() * sizeof(CallFrame);
     }
@@ -53,6 +55,7 @@ class HostResolver {
     Process process;  // as it was then
     Clock::time_point since;
     std::shared_ptr<FileLookup> awaited;
+    std::size_t space_size;  // unless that is shared with an earlier one
   };
   // What Trace has found beside the places.
   struct Findings {
@@ -65,6 +68,7 @@ class HostResolver {
   Findings Trace(const Sample& sample, Process* process);
   Place Locate(std::uint32_t pid, Process* process, const CallFrame& frame, Layer& layer);
   bool IsWanted(const Place& place);
+  void Hold(const Sample& sample, const Process& process);
   Clock::time_point OverdueBefore(Clock::duration patience) const;
   void Store(const Sample& sample, std::string_view source, const Process* process,
              const Findings& findings);
@@ -84,6 +88,7 @@ class HostResolver {
   std::vector<Place> places_;  // of the sample in hand, and then of its callers
   std::list<Held> held_;       // oldest first
   std::size_t held_bytes_ = 0;
+  Clock::time_point last_sweep_ = Clock::now();
   std::set<std::string> unmatched_filters_;
   std::set<std::uint32_t> jit_processes_;
 };

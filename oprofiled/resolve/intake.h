@@ -60,7 +60,7 @@ class Intake {
   // Receives the sample, and begins the series that it will be stored in.
   Batch::Series SeriesOf(const Sample& sample, Batch::Tally& tally);
 
-  // Since 1970. A time that cannot be by our clock, as in a time namespace, is taken for now.
+  // Since 1970. A time that cannot be right is taken for now.
   std::int64_t SecondOf(Clock::time_point time) const {
     constexpr std::chrono::seconds kLongestDrain(10);
     if (time < earliest_ || time > drain_began_ + kLongestDrain) time = drain_began_;

@@ -55,7 +55,12 @@ ProcessTable::Probes ProcessTable::Probes::OfThisMachine() {
     const auto id = static_cast<pid_t>(pid);
     return id > 0 && (::getpgid(id) >= 0 || errno != ESRCH);
   };
-  return {exists, ReadProcess, ReadCommand, ReadCommandLine};
+  const auto maps = std::make_shared<MemoryMaps>();
+  const auto read = [maps](std::uint32_t pid) {
+    std::vector<RunningProcess> found = maps->Read({&pid, 1});
+    return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+  };
+  return {exists, read, ReadCommand, [maps](std::uint32_t pid) { return maps->CommandLine(pid); }};
 }
 
 void ProcessTable::OnProcesses(std::vector<RunningProcess> processes) {

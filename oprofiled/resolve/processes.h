@@ -29,6 +29,10 @@ class AddressSpace {
  public:
   void Map(std::shared_ptr<Region> region);
   Region* Find(std::uint64_t address) const;
+  // The bytes that a copy would keep alive once this has changed.
+  std::size_t UnsharedSize() const {
+    return pieces_.use_count() == 1 ? pieces_->size() * sizeof(Piece) : 0;
+  }
 
  private:
   struct Piece {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 
+#include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
 #include "libop/base/system_calls.h"
@@ -21,6 +22,14 @@ bool IsAnonymousName(std::string_view name) {
 std::string LabelOf(const MappedCode& code) {
   if (code.name.starts_with('[')) return SafeImageName(code.name);
   return IsMemfd(code.name) ? SafeImageName(PathOf(code).substr(1)) : "anon";
+}
+
+// Where the kernel names no device, a folder in the process's view of the mounts must do.
+std::string FileSystemOf(std::uint32_t pid, const MappedCode& code) {
+  if (!code.device.empty()) return code.device;
+  boost::system::error_code has_ended;
+  return fs::read_symlink(fmt::format("/proc/{}/ns/mnt", pid), has_ended).string() +
+         code.name.substr(0, code.name.rfind('/'));
 }
 
 // A process can write to its copy of the vDSO, so ours serves for all of our word size.
@@ -56,8 +65,9 @@ Location UserImages::Locate(std::uint32_t pid, Process& process, Region& region,
 const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
   if (!region.file && IsAnonymousName(region.code.name)) region.file = nullptr;
   if (region.file) return region.file->get();
-  if (!region.lookup) region.lookup = StartLookup(pid, region.code);
+  if (!region.lookup) region.lookup = std::make_shared<FileLookup>();
   FileLookup& lookup = *region.lookup;
+  if (!lookup.is_posted) PostLookup(pid, region);
   if (lookup.is_done) {
     region.file = lookup.found;
     region.lookup.reset();
@@ -69,22 +79,19 @@ const Image* UserImages::FileOf(std::uint32_t pid, Region& region) {
   return lookup.stand_in.get();
 }
 
-std::shared_ptr<FileLookup> UserImages::StartLookup(std::uint32_t pid, const MappedCode& code) {
-  auto lookup = std::make_shared<FileLookup>();
-  // One lane for each file system. A folder must do where the kernel does not name that.
-  const std::string lane =
-      !code.device.empty() ? code.device : code.name.substr(0, code.name.rfind('/'));
-  const bool is_posted = errands_.Post(lane, [files = files_, lookup, pid, code] {
+void UserImages::PostLookup(std::uint32_t pid, const Region& region) {
+  using Clock = std::chrono::steady_clock;
+  const auto find = [files = files_, lookup = region.lookup, pid, code = region.code] {
     try {
       lookup->found = files->Find(pid, code);
     } catch (const std::exception&) {
       lookup->found = FileImages::StandInFor(code);
     }
     lookup->is_done = true;
-  });
-  if (!is_posted)
-    lookup->began = std::chrono::steady_clock::time_point::min();  // so that nothing waits for it
-  return lookup;
+  };
+  FileLookup& lookup = *region.lookup;
+  lookup.is_posted = errands_.Post(FileSystemOf(pid, region.code), find);
+  lookup.began = lookup.is_posted ? Clock::now() : Clock::time_point::min();  // not to be awaited
 }
 
 ImagePtr UserImages::NewAnonymous(std::uint32_t pid, const MappedCode& code) {

@@ -13,7 +13,8 @@ namespace op {
 
 // The search for a region's file, on another thread.
 struct FileLookup {
-  std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point began;
+  bool is_posted = false;  // not while its lane is full
   std::atomic<bool> is_done = false;
   ImagePtr found;     // once it is done
   ImagePtr stand_in;  // meanwhile
@@ -42,7 +43,7 @@ class UserImages {
   void Sweep() { files_->Sweep(); }
 
  private:
-  std::shared_ptr<FileLookup> StartLookup(std::uint32_t pid, const MappedCode& code);
+  void PostLookup(std::uint32_t pid, const Region& region);
   ImagePtr NewAnonymous(std::uint32_t pid, const MappedCode& code);
 
   std::shared_ptr<FileImages> files_;

@@ -2,6 +2,7 @@
 #include "oprofiled/source/proc_maps.h"
 
 #include <algorithm>
+#include <future>
 
 #include <boost/filesystem/operations.hpp>
 #include <fmt/format.h>
@@ -32,6 +33,38 @@ std::optional<RunningProcess> ReadTask(std::uint32_t pid, const fs::path& task) 
   if (no_executable) return std::nullopt;
   return RunningProcess{pid, executable.string(),
                         ParseProcMaps(TryReadFile(task / "maps").value_or("")), ReadCommand(pid)};
+}
+
+std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {
+  const fs::path folder = "/proc/" + std::to_string(pid);
+  if (std::optional<RunningProcess> process = ReadTask(pid, folder)) return process;
+  // The first thread may have exited and left the memory to the others.
+  for (const std::uint32_t tid : TasksIn(folder / "task")) {
+    if (tid == pid) continue;
+    if (auto process = ReadTask(pid, folder / "task" / std::to_string(tid))) return process;
+  }
+  return std::nullopt;
+}
+
+// What `read` gives for each of the processes that do not hang.
+template <typename Result>
+std::vector<Result> ReadEach(Errands& errands, std::span<const std::uint32_t> pids,
+                             std::optional<Result> (*read)(std::uint32_t pid)) {
+  using Reading = std::packaged_task<std::optional<Result>(std::uint32_t)>;
+  std::vector<std::future<std::optional<Result>>> answers;
+  for (const std::uint32_t pid : pids) {
+    const auto reading = std::make_shared<Reading>(read);
+    auto answer = reading->get_future();
+    if (errands.Post(std::to_string(pid), [reading, pid] { (*reading)(pid); }))
+      answers.push_back(std::move(answer));
+  }
+  errands.Await(std::chrono::seconds(1));
+  std::vector<Result> results;
+  for (auto& answer : answers) {
+    if (answer.wait_for(std::chrono::seconds(0)) != std::future_status::ready) continue;
+    if (std::optional<Result> result = answer.get()) results.push_back(std::move(*result));
+  }
+  return results;
 }
 
 }  // namespace
@@ -67,27 +100,15 @@ std::string ReadCommand(std::uint32_t pid) {
   return command;
 }
 
-std::string ReadCommandLine(std::uint32_t pid) {
-  return TryReadFile("/proc/" + std::to_string(pid) + "/cmdline").value_or("");
+std::vector<RunningProcess> MemoryMaps::Read(std::span<const std::uint32_t> pids) {
+  return ReadEach(errands_, pids, ReadProcess);
 }
 
-std::optional<RunningProcess> ReadProcess(std::uint32_t pid) {
-  const fs::path folder = "/proc/" + std::to_string(pid);
-  if (std::optional<RunningProcess> process = ReadTask(pid, folder)) return process;
-  // The first thread may have exited and left the memory to the others.
-  for (const std::uint32_t tid : TasksIn(folder / "task")) {
-    if (tid == pid) continue;
-    if (auto process = ReadTask(pid, folder / "task" / std::to_string(tid))) return process;
-  }
-  return std::nullopt;
-}
-
-std::vector<RunningProcess> ReadAllProcesses() {
-  std::vector<RunningProcess> processes;
-  for (const std::uint32_t pid : TasksIn("/proc")) {
-    if (auto process = ReadProcess(pid)) processes.push_back(std::move(*process));
-  }
-  return processes;
+std::string MemoryMaps::CommandLine(std::uint32_t pid) {
+  const auto read = [](std::uint32_t id) {
+    return TryReadFile(fmt::format("/proc/{}/cmdline", id));
+  };
+  return Join(ReadEach<std::string>(errands_, {&pid, 1}, read), "");
 }
 
 }  // namespace op

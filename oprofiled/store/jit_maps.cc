@@ -124,6 +124,16 @@ struct JitMaps::Map {
   std::future<JitLines> reading;
 };
 
+JitMaps::~JitMaps() {
+  for (const auto& [pid, map] : maps_) Close(pid, map);
+  errands_.Await(std::chrono::milliseconds(100));
+}
+
+// Even that can wait for a file system.
+void JitMaps::Close(std::uint32_t pid, const std::shared_ptr<Map>& map) {
+  errands_.Post(std::to_string(pid), [map] { map->file.Reset(); });
+}
+
 void JitMaps::Watch(std::uint32_t pid) {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Map>& map = maps_[pid];
@@ -177,7 +187,7 @@ void JitMaps::CopyInto(const Directory& meta) {
       map->copied = lines.to;
     }
     if (is_late || (!ended && ++map->quiet_flushes <= kFlushesBeforeClosing)) continue;
-    errands_.Post(lane, [map] { map->file.Reset(); });  // even closing can wait for a file system
+    Close(entry.first, map);
     const std::lock_guard forgetting(mutex_);
     maps_.erase(entry.first);
   }

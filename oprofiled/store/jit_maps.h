@@ -15,6 +15,8 @@ namespace op {
 // /tmp can be on any file system, so errands open and read the maps.
 class JitMaps {
  public:
+  ~JitMaps();
+
   // Looks for the process's map, which is best done while it lives. Any thread may call it.
   void Watch(std::uint32_t pid);
   // Copies the lines that are new. A map that is slow to read waits for a later call. Throws Error.
@@ -22,6 +24,8 @@ class JitMaps {
 
  private:
   struct Map;
+
+  void Close(std::uint32_t pid, const std::shared_ptr<Map>& map);
 
   std::mutex mutex_;
   // Also of processes that had no map so far, for a last look once they have ended.

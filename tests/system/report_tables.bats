@@ -218,7 +218,7 @@ EOF
   rows
   equals "$(warnings)" "warning: 6 of 106 samples of host (perf source) were lost (buffer-overflow: 6); \
 record with larger buffers or a lower rate
-warning: samples of host (perf source) may be missing (times that each cause arose: throttled: 2)
+warning: samples of host (perf source) may be missing (times that each cause arose: throttled: 2); record at a lower rate
 warning: domain 3 (web) was profiled but gave no sample"
 }
 

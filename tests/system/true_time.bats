@@ -105,3 +105,13 @@ make_privileged() {
   between "$(jq length <<<"$seconds")" 6 60
   between "$(jq 'sort | .[length / 2 | floor] as $median | map(. / $median - 1 | fabs) | max' <<<"$seconds")" 0 0.1
 }
+
+@test "samples have their true time in a time namespace" {
+  unshare --time true || skip "needs the right to make namespaces"
+  local began=$EPOCHSECONDS
+  unshare --time --fork --monotonic=-8 operf -d recorded -e TIMER "$WORKLOADS/split" 1 >/dev/null
+  local ended=$EPOCHSECONDS times
+  times=$(opreport --session-dir=recorded --by-domain --interval=1s --format=json | jq '[.rows[].time]')
+  between "$(jq min <<<"$times")" "$began" "$ended"
+  between "$(jq max <<<"$times")" "$began" "$ended"
+}

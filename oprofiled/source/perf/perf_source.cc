@@ -268,14 +268,8 @@ std::vector<PerfChannel*> PerfSource::Channels() const {
   return channels;
 }
 
-std::vector<RunningProcess> PerfSource::ReadProcesses() const {
-  if (!follows_tasks()) return ReadAllProcesses();
-  std::vector<RunningProcess> processes;
-  for (const std::uint32_t pid : config_.target.processes) {
-    if (std::optional<RunningProcess> process = ReadProcess(pid))
-      processes.push_back(std::move(*process));
-  }
-  return processes;
+std::vector<RunningProcess> PerfSource::ReadProcesses() {
+  return memory_maps_.Read(follows_tasks() ? config_.target.processes : TasksIn("/proc"));
 }
 
 // A task's event on one CPU waits while the task runs on others, which would look like taking
@@ -345,7 +339,7 @@ void PerfSource::Drain(SampleSink& sink, Drained how) {
     // A record from before the gap must not come after the list, and overrule it.
     ReadRings(sink);
     processes_missed_ = false;
-    sink.OnProcesses(ReadAllProcesses());
+    sink.OnProcesses(memory_maps_.Read(TasksIn("/proc")));
     next_rescan_ = Clock::now() + kRescanInterval;
   }
 }

@@ -11,6 +11,7 @@
 #include "oprofiled/source/perf/privileged_execs.h"
 #include "oprofiled/source/perf/records.h"
 #include "oprofiled/source/perf/running_time.h"
+#include "oprofiled/source/proc_maps.h"
 #include "oprofiled/source/sample_source.h"
 
 namespace op {
@@ -44,7 +45,7 @@ class PerfSource final : public SampleSource {
   void OpenCpu(std::uint32_t number, std::uint64_t generation, const CoreKinds& kinds);
   std::vector<PerfChannel*> Channels() const;
   bool follows_tasks() const { return !config_.target.threads.empty(); }
-  std::vector<RunningProcess> ReadProcesses() const;
+  std::vector<RunningProcess> ReadProcesses();
   void AddTotals(const Cpu& cpu, EventHealth::Totals& totals) const;
   EventHealth::Totals ReadTotals() const;
   void CheckHealth();
@@ -54,6 +55,7 @@ class PerfSource final : public SampleSource {
   PerfConfig config_;
   Notify notify_;
   PerfDecoder decoder_;
+  MemoryMaps memory_maps_;
   const bool has_build_ids_;
   std::map<std::uint32_t, Cpu> cpus_;
   std::optional<std::uint32_t> shared_timer_;  // the timer's index, if `running_time_` weighs it

@@ -2,9 +2,11 @@
 #include "oprofiled/source/perf/records.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/format.h>
 
+#include "libop/base/files.h"
 #include "libop/base/text.h"
 #include "oprofiled/source/perf/newer_abi.h"
 
@@ -59,7 +61,21 @@ void DecodeCommand(const PerfRing::Record& record, SampleSink& sink) {
   if (tid == pid) sink.OnCommand(pid, name.substr(0, name.find('\0')));
 }
 
+// Records have the machine's monotonic time, from which a time namespace's is this far ahead.
+std::chrono::nanoseconds OffsetOfOurClock() {
+  std::string clock;
+  std::int64_t seconds = 0, nanoseconds = 0;
+  std::istringstream(TryReadFile("/proc/self/timens_offsets").value_or("")) >> clock >> seconds >>
+      nanoseconds;
+  return std::chrono::seconds(seconds) + std::chrono::nanoseconds(nanoseconds);
+}
+
 }  // namespace
+
+PerfDecoder::PerfDecoder(std::uint32_t callgraph_depth, bool has_stacks)
+    : callgraph_depth_(callgraph_depth),
+      has_stacks_(has_stacks),
+      clock_offset_(OffsetOfOurClock()) {}
 
 std::uint64_t PerfDecoder::SampleFields(std::uint32_t callgraph_depth) {
   constexpr std::uint64_t kHead =
@@ -107,7 +123,7 @@ Sample PerfDecoder::DecodeSample(const PerfRing::Record& record) {
   ByteReader reader(record.body);
   const auto head = reader.Read<SampleHead>();
   Sample sample{.address = head.address, .pid = head.pid, .tid = head.tid};
-  sample.time += std::chrono::nanoseconds(head.time);
+  sample.time += std::chrono::nanoseconds(head.time) + clock_offset_;
   switch (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
     case PERF_RECORD_MISC_USER:
       break;

@@ -22,8 +22,7 @@ class PerfDecoder {
   // Adds the registers and the top of the stack in user mode. Only for x86-64.
   static void AskForStack(perf_event_attr& attributes);
 
-  explicit PerfDecoder(std::uint32_t callgraph_depth, bool has_stacks = false)
-      : callgraph_depth_(callgraph_depth), has_stacks_(has_stacks) {}
+  explicit PerfDecoder(std::uint32_t callgraph_depth, bool has_stacks = false);
 
   static std::uint64_t TimeOf(const PerfRing::Record& record);
   // The kernel's id for the event that took a sample.
@@ -51,6 +50,7 @@ class PerfDecoder {
 
   std::uint32_t callgraph_depth_;
   bool has_stacks_;
+  std::chrono::nanoseconds clock_offset_;
   ThreadState user_state_;
   std::vector<CallFrame> callers_;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libop/base/errands.h"
 
+#include <atomic>
 #include <future>
 
 #include <gmock/gmock.h>
@@ -29,6 +30,20 @@ TEST(Errands, ThatHangHoldUpOnlyTheirOwnLane) {
   EXPECT_EQ(behind_is_done.wait_for(0s), std::future_status::timeout);
   unblock.set_value();
   EXPECT_EQ(behind_is_done.wait_for(60s), std::future_status::ready);
+}
+
+TEST(Errands, AreAwaitedButForThoseThatHang) {
+  std::promise<void> unblock;
+  const auto done = std::make_shared<std::atomic<int>>();
+  Errands errands;
+  errands.Post("hung", [hang = unblock.get_future().share()] { hang.wait(); });
+  for (int round = 1; round <= 2; ++round) {
+    errands.Post("hung", [done] { *done += 1000; });
+    for (int lane = 0; lane < 100; ++lane) errands.Post(std::to_string(lane), [done] { ++*done; });
+    errands.Await(1s);
+    EXPECT_EQ(*done, 100 * round);
+  }
+  unblock.set_value();
 }
 
 }  // namespace
