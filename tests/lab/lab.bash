@@ -38,7 +38,10 @@ triple_faults() { lab run 'xl dmesg | grep -c "Triple fault" || true'; }
 # Call from teardown(). QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only
 # that earns a retry.
 retry_if_triple_faults_exceed() {
-  if [[ -z ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] && (($(triple_faults) > $1)); then
+  [[ -z ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] || return 0
+  # These tell why a guest has died, if one has.
+  lab run 'xl dmesg | tail -n 30; tail -n 40 /share/log/guest-*.log' || return 0
+  if (($(triple_faults) > $1)); then
     echo "# a guest died of a triple fault: trying again" >&3
     # shellcheck disable=SC2034 # for bats
     BATS_TEST_RETRIES=2
