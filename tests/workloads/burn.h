@@ -7,6 +7,8 @@
 // A loop whose time is proportional to its length, wherever it is inlined.
 static inline __attribute__((always_inline)) void burn(unsigned long steps) {
   uint32_t state = 1;
+  // Else the compiler fits each loop to its caller, and on Bochs every instruction takes as long.
+  __asm__ volatile("" : "+r"(steps));
   while (steps-- != 0) {
     state = state * state + 7;
     __asm__ volatile("" : "+r"(state));

@@ -11,11 +11,11 @@ teardown() {
   lab down
 }
 
-# check_guest_of SUITE: its kernel gets its symbols, its processes and its stacks.
+# check_guest_of SUITE TYPE: its kernel gets its symbols, its processes and its stacks.
 check_guest_of() {
   cp "$("$SOURCE_TREE/tests/lab/packages" kernel "$1/linux-image-amd64")/vmlinux" "$LAB_DIR/share/kernel"
   lab run 'mv /share/kernel /boot'
-  boot_guest "$1" pvh 1 "kernel=\\'/boot/kernel\\'"
+  boot_guest "$1" "$2" 1 "kernel=\\'/boot/kernel\\'"
   lab run "rm /boot/kernel; opcontrol --reset; $START_GENTLY --no-vmlinux --passive-domains=$1 --callgraph=16"
   sample_alone 150 "$1" "split-pie & $ZEROS"
   run -0 lab run 'opcontrol --shutdown'
@@ -34,8 +34,10 @@ check_guest_of() {
 
 @test "guests with Linux 5.10, 6.12 and 7 get their symbols, processes and stacks" {
   lab up
-  local suite
-  for suite in bullseye trixie sid; do check_guest_of "$suite"; done
+  # As PVH, 5.10 soon dies of an interrupt that the emulator delivers twice, profiled or not.
+  check_guest_of bullseye pv
+  check_guest_of trixie pvh
+  check_guest_of sid pvh
 }
 
 @test "Xen 4.20, which has no xenoprof: the main job runs, and --check names all that is missing" {
