@@ -53,7 +53,7 @@ Recorder::Recorder(const Recording& recording, const Machine& machine, Sources s
 void Recorder::Start() {
   if (std::exchange(sampling_, true)) return;
   failure_ = nullptr;
-  ScheduleFlush();
+  ScheduleFlush({});
   try {
     for (const auto& source : sources_) {
       resolver_.BeginDrain(source->name());
@@ -148,12 +148,12 @@ void Recorder::AwaitHeldSamples(Clock::duration patience) {
   }
 }
 
-// Just after each second of the wall clock, so that a report finds that second complete.
-void Recorder::ScheduleFlush() {
+// Just after a second of the wall clock, so that a report finds that second complete.
+void Recorder::ScheduleFlush(Clock::duration rest) {
   constexpr std::chrono::milliseconds kStragglers(30);
   const auto into_second =
-      (std::chrono::system_clock::now() - kStragglers).time_since_epoch() % kFlushInterval;
-  next_flush_ = Clock::now() + kFlushInterval - into_second;
+      (std::chrono::system_clock::now() + rest - kStragglers).time_since_epoch() % kFlushInterval;
+  next_flush_ = Clock::now() + rest + kFlushInterval - into_second;
 }
 
 std::chrono::milliseconds Recorder::TimeToNextStep() const {
@@ -185,8 +185,11 @@ std::optional<Error> Recorder::Write(Extent extent) {
   Batch batch = resolver_.TakeBatch();
   written_stats_ = resolver_.stats();
   lock.unlock();
+  const Clock::time_point began = Clock::now();
   std::optional<Error> failure = store_.Write(batch, written_stats_, extent);
-  ScheduleFlush();
+  // A slow flush is not followed at once by another, which would write the same files for little.
+  constexpr std::chrono::milliseconds kLongestRest(500);
+  ScheduleFlush(std::min<Clock::duration>(Clock::now() - began, kLongestRest));
   lock.lock();
   batch_.AddAccountsOf(batch);  // if there was no session to take them
   return failure;

@@ -57,7 +57,7 @@ class Recorder {
   void KeepDraining();
   void AwaitHeldSamples(Clock::duration patience);
   std::optional<Error> Write(SessionStore::Extent extent);
-  void ScheduleFlush();
+  void ScheduleFlush(Clock::duration rest);
 
   mutable std::mutex mutex_;  // for the next four
   Sources sources_;

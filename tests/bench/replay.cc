@@ -3,8 +3,8 @@
 // The time includes writing the session, and making the samples.
 // usage: bench-replay SESSION-DIR SAMPLES PROCESSES ADDRESSES-IN-EACH CPUS GUESTS
 // Each process has a program, and so a sample file, of its own. With guests, they get half.
-#include <atomic>
 #include <chrono>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -17,7 +17,7 @@ namespace {
 struct Load {
   std::uint64_t samples;
   std::uint32_t processes, addresses, cpus, guests;
-  std::atomic<bool> is_used_up = false;
+  bool is_used_up = false;
 };
 
 class MadeUpSamples final : public SampleSource {
@@ -42,6 +42,8 @@ class MadeUpSamples final : public SampleSource {
   // A task keeps its CPU for some samples in a row.
   void Drain(SampleSink& sink, Drained /*how*/) override {
     constexpr int kTurnsInADrain = 8192, kSamplesInATurn = 16;
+    // The drain thread never waits, so it would outrun the store, and samples would be lost.
+    if (std::this_thread::get_id() != writer_) return;
     const auto now = std::chrono::steady_clock::now();
     for (int turn = 0; turn < kTurnsInADrain && load_.samples != 0; ++turn) {
       Sample sample{.cpu = Below(load_.cpus), .time = now};
@@ -66,6 +68,7 @@ class MadeUpSamples final : public SampleSource {
   }
 
   Load& load_;
+  const std::thread::id writer_ = std::this_thread::get_id();
   std::uint64_t state_ = 1;
 };
 
