@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <future>
 
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/format.h>
 
