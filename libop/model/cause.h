@@ -43,7 +43,7 @@ inline constexpr CauseInfo kCauses[] = {
   {"cgroup-replaced", Effect::kGap, "the cgroup was made anew"},
   {"cpu-hotplug", Effect::kGap, "a CPU came online"},
   {"cpu-not-sampled", Effect::kGap, "a CPU could not be sampled"},
-  {"damaged-buffer", Effect::kGap, "a buffer of perf's was damaged"},
+  {"damaged-buffer", Effect::kGap, "a buffer of perf's or Xen's was damaged"},
   {"dom0-unpinned", Effect::kGap, "a vCPU of dom0 left its CPU", "pin dom0's vCPU N to CPU N"},
   {"domains-not-listed", Effect::kGap, "Xen would not list its domains"},
   {"exit-records-lost", Effect::kGap, "records of KVM's exits were lost"},

@@ -295,12 +295,12 @@ class TableDecoder {
       table_.events.Append(DecodeEvent(event));
     for (const std::string_view command : message_.TakeEach())
       table_.commands.Append(std::string(command));
-    for (ColumnReader codes = message_.TakeColumn(); !codes.at_end(); Limit(table_.codes.size())) {
+    for (ColumnReader codes = TakeLimited(2); !codes.at_end();) {
       const std::uint32_t images = table_.images.size();
       table_.codes.Append({codes.TakeBelow(images), codes.TakeBelow(images)});
     }
     std::uint64_t last = 0;
-    for (ColumnReader times = message_.TakeColumn(); !times.at_end(); Limit(table_.times.size()))
+    for (ColumnReader times = TakeLimited(2); !times.at_end();)
       table_.times.Append(times.TakeStretch(last));
     ReadContexts();
     ReadPlaces();
@@ -322,15 +322,18 @@ class TableDecoder {
     Numbers calls;
   };
 
-  static void Limit(std::size_t entries) {
-    if (entries > kMaxEntries) throw Error("it has too many entries");
+  // For a column that has `width` numbers for each entry, after `first` others.
+  ColumnReader TakeLimited(std::size_t width = 1, std::size_t first = 0) {
+    const ColumnReader column = message_.TakeColumn();
+    if (column.CountRest() > width * kMaxEntries + first) throw Error("it has too many entries");
+    return column;
   }
 
   void ReadContexts() {
     constexpr auto kLayers = static_cast<std::uint32_t>(Layer::kIdle) + 1;
-    ColumnReader kinds = message_.TakeColumn(), pids = message_.TakeColumn(),
+    ColumnReader kinds = message_.TakeColumn(), pids = TakeLimited(),
                  first_times = message_.TakeColumn();
-    for (std::uint64_t last_pid = 0, last_time = 0; !kinds.at_end(); Limit(first_times_.size())) {
+    for (std::uint64_t last_pid = 0, last_time = 0; !kinds.at_end();) {
       RowTable::Context context{.guest = kinds.TakeBelow(table_.guests.size() + 1),
                                 .serves = kinds.TakeBelow(table_.guests.size() + 1),
                                 .event = kinds.TakeBelow(table_.events.size()),
@@ -371,9 +374,9 @@ class TableDecoder {
   }
 
   void ReadPlaces() {
-    ColumnReader sizes = message_.TakeColumn(), offsets = message_.TakeColumn();
+    ColumnReader sizes = message_.TakeColumn(), offsets = TakeLimited();
     for (std::uint32_t code = 0; code < table_.codes.size(); ++code) {
-      for (std::uint64_t left = sizes.Take(), offset = 0; left != 0; --left, Limit(places_.size()))
+      for (std::uint64_t left = sizes.Take(), offset = 0; left != 0; --left)
         places_.push_back({code, offset += offsets.Take()});
     }
   }
@@ -383,10 +386,10 @@ class TableDecoder {
       std::uint32_t frame, place;
       std::uint64_t calls_left;
     };
-    ColumnReader shapes = message_.TakeColumn(), calls = message_.TakeColumn(),
+    ColumnReader shapes = TakeLimited(1, 1), calls = message_.TakeColumn(),
                  new_calls = message_.TakeColumn();
     RowColumns rows{message_.TakeColumn(), message_.TakeColumn(), message_.TakeColumn(),
-                    message_.TakeColumn(), message_.TakeColumn()};
+                    message_.TakeColumn(), TakeLimited()};
     for (std::vector<Caller> stack = {{0, 0, shapes.Take() / 2}}; !stack.empty();) {
       Caller& caller = stack.back();
       if (caller.calls_left == 0) {
@@ -402,7 +405,6 @@ class TableDecoder {
       }
       const std::uint32_t place = rank == 0 ? known.back() : known[rank - 1];
       table_.frames.Append({caller.frame, places_[place].code, places_[place].offset});
-      Limit(table_.frames.size());
       const std::uint64_t shape = shapes.Take();
       if (shape % 2 != 0) ReadRows(table_.frames.size(), rows);
       stack.push_back({table_.frames.size(), place, shape / 2});
@@ -419,7 +421,6 @@ class TableDecoder {
       table_.keys.Append({frame, context, ColumnReader::Below(time, table_.times.size())});
       table_.weights.push_back(rows.weights.Take());
       if (table_.weights.back() > kMaxWeight) throw Error("a weight in it is out of range");
-      Limit(table_.weights.size());
     }
   }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
@@ -51,6 +52,10 @@ class ColumnReader {
       : next_(bytes.data()), end_(bytes.data() + bytes.size()) {}
 
   bool at_end() const { return next_ == end_; }
+  std::size_t CountRest() const {
+    return static_cast<std::size_t>(
+        std::count_if(next_, end_, [](char byte) { return (byte & 0x80) == 0; }));
+  }
   std::uint64_t Take() {
     if (next_ != end_ && (*next_ & 0x80) == 0) return static_cast<std::uint64_t>(*next_++);
     return TakeLong();

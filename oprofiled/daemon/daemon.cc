@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <csignal>
 
+#include "libop/base/priority.h"
 #include "libop/session/housekeeping.h"
 #include "oprofiled/daemon/detach.h"
-#include "oprofiled/record/priority.h"
 
 namespace op {
 namespace {

@@ -10,10 +10,10 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/priority.h"
 #include "libop/base/text.h"
 #include "oprofiled/daemon/detach.h"
 #include "oprofiled/record/plan.h"
-#include "oprofiled/record/priority.h"
 
 namespace op {
 namespace {

@@ -31,7 +31,7 @@ FrameReader Inspector::BudgetedReader() {
   return [this](std::uint64_t frame, GuestPage& page) {
     if (--reads_left_ < 0) return false;
     ++pages_read_;
-    return read_(frame, page);
+    return read_here_(frame, page);
   };
 }
 

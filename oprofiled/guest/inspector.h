@@ -44,6 +44,10 @@ class Inspector {
   Inspector& operator=(const Inspector&) = delete;
 
   void Use(GuestKernelPtr kernel);
+  // For all but files, which another thread reads.
+  void ReadThrough(FrameReader read) { read_here_ = std::move(read); }
+  // What it remembers of the guest is read anew from this time on.
+  Clock::time_point expiry() const { return expiry_; }
   // Whether a sample could tell more once the kernel has been read.
   bool awaits_kernel() const { return !kernel_ || kernel_->is_being_read; }
   bool may_unwind_programs() const { return awaits_kernel() || kernel_->task_layout; }
@@ -80,6 +84,7 @@ class Inspector {
                    VirtualMemory& memory, Clock::time_point now, Activity& activity);
 
   FrameReader read_;
+  FrameReader read_here_ = read_;
   std::size_t depth_;
   FileReadings* readings_;
   GuestKernelPtr kernel_;

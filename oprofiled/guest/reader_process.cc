@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -13,6 +12,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "libop/base/priority.h"
 #include "libop/base/unique_fd.h"
 
 namespace op {
@@ -81,8 +81,7 @@ class Reader {
                                     environment.data());
     ::posix_spawn_file_actions_destroy(&actions);
     if (cause != 0) throw SystemError(cause, "cannot run " + program);
-    // A guest decides how much work it has, so it does not keep the recorder's priority.
-    if (::getpriority(PRIO_PROCESS, 0) < 0) ::setpriority(PRIO_PROCESS, static_cast<id_t>(pid_), 0);
+    DropRaisedPriority(pid_);  // a guest decides how much work it has
   }
 
   void Await(short event) {

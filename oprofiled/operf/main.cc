@@ -4,6 +4,7 @@
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
+#include "libop/base/priority.h"
 #include "libop/base/program.h"
 #include "libop/base/text.h"
 #include "libop/events/catalog.h"
@@ -11,7 +12,6 @@
 #include "libop/settings/table.h"
 #include "oprofiled/operf/session.h"
 #include "oprofiled/record/plan.h"
-#include "oprofiled/record/priority.h"
 #include "oprofiled/record/recorder.h"
 #include "oprofiled/store/snapshot_trim.h"
 #include "oprofiled/workload/options.h"

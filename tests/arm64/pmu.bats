@@ -112,7 +112,8 @@ check_split() {
 
 @test "arm64: events that take turns are named, and ocount scales them" {
   step multiplexed
-  contains "$text" "cycles:900010:0:1:1 was multiplexed: it had a counter for 7"
+  # Ten events share seven counters.
+  between "$(sed -n 's/^cycles:900010:0:1:1 was multiplexed: it had a counter for \([0-9.]*\)%.*/\1/p' <<<"$text")" 68 72
   contains "$text" "multiplexed cycles"
   step scaled
   contains "$text" "Event counts (scaled)"

@@ -11,10 +11,10 @@ setup() {
   export OPROFILE_ROOT=$PWD/root
 }
 
-# [GIB=N] capped PART COMMAND...: ends by itself, and says PART.
+# capped PART COMMAND...: ends by itself, and says PART.
 capped() {
   local status=0
-  timeout 120 prlimit --as=$((${GIB:-1} << 30)) --cpu=20 "${@:2}" >/dev/null 2>stderr || status=$?
+  timeout 120 prlimit --as=$((1 << 30)) --cpu=20 "${@:2}" >/dev/null 2>stderr || status=$?
   between "$status" 0 1
   contains "$(<stderr)" "$1"
 }
@@ -114,17 +114,22 @@ add_block() {
   truncate -s +256M table
   add_block 1
   capped "it has no valid size" opreport --by-process
-  # One place in one image, which calls itself until the stack has 2^24 + 1 frames.
   repeat() { head -c "$2" /dev/zero | tr '\0' "$1"; }
-  {
-    { numbers 1 0 0 0 | field 1 && printf '{kern}/a' | field 2; } | field 2
-    numbers 0 0 | field 5 && numbers 1 | field 10 && numbers 0 | field 11
-    { repeat '\2' $((1 << 24 | 1)) && numbers 0; } | field 12
-    { numbers 0 0 && repeat '\1' $(((1 << 24) - 1)); } | field 13
-    numbers 2 0 | field 14
-  } >table
-  add_block 1
-  GIB=2 capped "it has too many entries" opreport --by-process
+  # One place in one image, which calls itself until the stack has that many frames.
+  add_stack_of() {
+    {
+      { numbers 1 0 0 0 | field 1 && printf '{kern}/a' | field 2; } | field 2
+      numbers 0 0 | field 5 && numbers 1 | field 10 && numbers 0 | field 11
+      { repeat '\2' "$1" && numbers 0; } | field 12
+      { numbers 0 0 && repeat '\1' $(($1 - 2)); } | field 13
+      numbers 2 0 | field 14
+    } >table
+    add_block 1
+  }
+  add_stack_of $((1 << 24 | 1))
+  run -1 prlimit --as=$((400 << 20)) opreport --by-process
+  contains "$output" "it has too many entries"
+  add_stack_of $((1 << 24))
   run -1 prlimit --as=$((400 << 20)) opreport --by-process
   contains "$output" "there is not enough memory; allow it more"
 }

@@ -4,9 +4,9 @@
 
 #include <cerrno>
 #include <map>
-#include <memory>
 
 #include "libop/base/unique_fd.h"
+#include "oprofiled/source/bpf_loading.h"
 #include "oprofiled/source/kvm/vcpu_program.h"
 
 namespace op {
@@ -20,19 +20,12 @@ alignas(8) constexpr unsigned char kVcpuObject[] = {
 class LoadedVcpuProgram final : public VcpuProgram {
  public:
   int Load(const OpKvmHost& host) override {
-    libbpf_set_print(nullptr);
-    object_.reset(bpf_object__open_mem(kVcpuObject, sizeof kVcpuObject, nullptr));
-    if (const long cause = libbpf_get_error(object_.get())) {
-      static_cast<void>(object_.release());
-      return static_cast<int>(-cause);
-    }
-    bpf_map* const constants = bpf_object__find_map_by_name(object_.get(), ".rodata");
-    if (const int cause = bpf_map__set_initial_value(constants, &host, sizeof host)) return -cause;
-    return -bpf_object__load(object_.get());
+    const int cause = object_.Open(kVcpuObject);
+    return cause != 0 ? cause : object_.Load(std::as_bytes(std::span(&host, 1)));
   }
 
   int SetOutput(std::uint32_t cpu, int descriptor) override {
-    return -bpf_map_update_elem(Map("outputs"), &cpu, &descriptor, BPF_ANY);
+    return -bpf_map_update_elem(object_.Map("outputs"), &cpu, &descriptor, BPF_ANY);
   }
 
   int Attach(std::uint32_t cpu, std::uint32_t index, int descriptor) override {
@@ -49,22 +42,21 @@ class LoadedVcpuProgram final : public VcpuProgram {
 
   int SetGuest(std::uint32_t pid, const OpKvmGuest& guest) override {
     const OpKvmMemory none{};
-    bpf_map_update_elem(Map("listings"), &pid, &none, BPF_NOEXIST);
-    return bpf_map_update_elem(Map("guests"), &pid, &guest, BPF_ANY) == 0 ? 0 : errno;
+    bpf_map_update_elem(object_.Map("listings"), &pid, &none, BPF_NOEXIST);
+    return bpf_map_update_elem(object_.Map("guests"), &pid, &guest, BPF_ANY) == 0 ? 0 : errno;
   }
 
   void RemoveGuest(std::uint32_t pid) override {
-    for (const char* const name : {"guests", "listings"}) bpf_map_delete_elem(Map(name), &pid);
+    for (const char* const name : {"guests", "listings"})
+      bpf_map_delete_elem(object_.Map(name), &pid);
   }
 
   int ReadSlots(std::uint32_t pid, OpKvmMemory& memory) override {
-    return bpf_map_lookup_elem(Map("listings"), &pid, &memory) == 0 ? 0 : errno;
+    return bpf_map_lookup_elem(object_.Map("listings"), &pid, &memory) == 0 ? 0 : errno;
   }
 
  private:
-  int Map(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
-
-  std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object_{nullptr, bpf_object__close};
+  BpfLoading object_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, UniqueFd> links_;
 };
 

@@ -26,7 +26,9 @@ GuestPoller::GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, nano
       event_(event),
       period_(period),
       copies_stacks_(terms.depth != 0),
-      inspection_(MemoryOf(xen, {.id = guest_.id}, guest_).read, terms) {}
+      inspection_(MemoryOf(xen, {.id = guest_.id}, guest_).read, terms) {
+  inspection_.inspector().ReadThrough(std::bind_front(&ReadAhead::Read, &ahead_));
+}
 
 void GuestPoller::Poll(const Hypervisor::Domain& state, Clock::time_point now,
                        std::vector<GuestFinding>& findings) {
@@ -122,7 +124,18 @@ bool GuestPoller::HasGoneToSleep(std::uint32_t vcpu, const Capture& capture) {
 void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
                           std::vector<GuestFinding>& findings) {
   const Clock::time_point began = Clock::now();
-  const std::uint64_t pages_before = inspection_.inspector().pages_read();
+  const Inspector& inspector = inspection_.inspector();
+  const std::uint64_t pages_before = inspector.pages_read();
+  VcpuTime& time = vcpus_[vcpu];
+  ahead_.During(now < time.known_until ? time.usual_frames : time.frames_after_expiry,
+                [&] { Inspect(vcpu, cpu, now, findings); });
+  time.known_until = inspector.expiry();
+  history_.cost.pages += inspector.pages_read() - pages_before;
+  history_.cost.in_all += Clock::now() - began;
+}
+
+void GuestPoller::Inspect(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
+                          std::vector<GuestFinding>& findings) {
   Capture capture;
   const int cause = TakeCapture(vcpu, now, capture);
   if (cause == 0 && HasGoneToSleep(vcpu, capture)) {
@@ -147,8 +160,6 @@ void GuestPoller::Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_poi
   Date(sample, vcpus_[vcpu]);
   addresses_.push_back(sample.address);
   inspection_.Add(sample, std::move(capture), now, findings);
-  history_.cost.pages += inspection_.inspector().pages_read() - pages_before;
-  history_.cost.in_all += Clock::now() - began;
 }
 
 // The vCPU has run for that long since the poll before, or if that leaves too little room, since

@@ -9,6 +9,7 @@
 
 #include "oprofiled/source/guest_inspection.h"
 #include "oprofiled/source/poll/busy_pages.h"
+#include "oprofiled/source/poll/read_ahead.h"
 #include "oprofiled/xen/hypervisor.h"
 
 namespace op {
@@ -28,7 +29,7 @@ class GuestPoller {
     std::chrono::nanoseconds reading_registers{};  // Xen holds the vCPU for part of this
     std::chrono::nanoseconds longest_reading{};
     std::chrono::nanoseconds in_all{};
-    std::uint64_t pages = 0;  // each is mapped and unmapped
+    std::uint64_t pages = 0;
   };
 
   GuestPoller(Hypervisor& xen, Guest guest, std::uint32_t event, std::chrono::nanoseconds period,
@@ -59,6 +60,8 @@ class GuestPoller {
     bool was_blocked = false;       // at the last poll
     Clock::time_point dated_until;  // its samples so far lie before this
     BusyPages busy_pages;
+    Clock::time_point known_until;  // the inspector's expiry at its last observation
+    ReadAhead::Frames usual_frames, frames_after_expiry;
   };
   struct History {
     std::uint64_t observations = 0;
@@ -70,6 +73,8 @@ class GuestPoller {
   // Adds to what the vCPU is owed. Returns its state if it has run and is not blocked.
   std::optional<Hypervisor::Vcpu> Account(std::uint32_t vcpu);
   void Observe(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
+               std::vector<GuestFinding>& findings);
+  void Inspect(std::uint32_t vcpu, std::uint32_t cpu, Clock::time_point now,
                std::vector<GuestFinding>& findings);
   // Both give 0 or an errno value.
   int Look(std::uint32_t vcpu, Clock::time_point now, Capture& capture);
@@ -88,6 +93,7 @@ class GuestPoller {
   std::vector<VcpuTime> vcpus_;
   Clock::time_point last_poll_, poll_before_;
   bool copies_stacks_;
+  ReadAhead ahead_{xen_, guest_.id};
   GuestInspection inspection_;
   std::vector<std::uint64_t> addresses_;
   History history_;

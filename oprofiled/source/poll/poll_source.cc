@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "libop/base/priority.h"
 #include "oprofiled/xen/guest_memory.h"
 
 namespace op {
@@ -101,6 +102,8 @@ void PollSource::StopThread() {
 
 void PollSource::Run() {
   constexpr Seconds kRateWindow(2);
+  // Where Xen gives dom0 less than the budget, this thread never pauses.
+  DropRaisedPriority();
   Clock::time_point window_start = Clock::now();
   nanoseconds busy{};
   RoundCost cost;

@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "oprofiled/source/bpf_loading.h"
 #include "oprofiled/source/trace/bpf_object.h"
 
 namespace op {
@@ -25,18 +26,12 @@ alignas(8) constexpr unsigned char kKvmObject[] = {
 class LoadedObject final : public BpfObject {
  public:
   int Load(File file, Bytes constants, std::span<const MapSize> sizes) override {
-    libbpf_set_print(nullptr);
     using Code = std::span<const unsigned char>;
     const Code code = file == File::kOffCpu ? Code(kOffCpuObject) : Code(kKvmObject);
-    bpf_object* const opened = bpf_object__open_mem(code.data(), code.size(), nullptr);
-    if (const long cause = libbpf_get_error(opened)) return static_cast<int>(-cause);
-    object_.reset(opened);
+    if (const int cause = object_.Open(code)) return cause;
     for (const auto& [map, entries] : sizes)
-      bpf_map__set_max_entries(bpf_object__find_map_by_name(opened, map), entries);
-    bpf_map* const read_only = bpf_object__find_map_by_name(opened, ".rodata");
-    if (const int cause = bpf_map__set_initial_value(read_only, constants.data(), constants.size()))
-      return -cause;
-    return -bpf_object__load(opened);
+      bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), map), entries);
+    return object_.Load(constants);
   }
 
   int Attach(const char* name, int event) override {
@@ -61,25 +56,24 @@ class LoadedObject final : public BpfObject {
   }
 
   int Set(const char* map, const void* key, const void* value) override {
-    return Cause(bpf_map_update_elem(Map(map), key, value, BPF_ANY));
+    return Cause(bpf_map_update_elem(object_.Map(map), key, value, BPF_ANY));
   }
   int Get(const char* map, const void* key, void* value) override {
-    return Cause(bpf_map_lookup_elem(Map(map), key, value));
+    return Cause(bpf_map_lookup_elem(object_.Map(map), key, value));
   }
   int Erase(const char* map, const void* key) override {
-    return Cause(bpf_map_delete_elem(Map(map), key));
+    return Cause(bpf_map_delete_elem(object_.Map(map), key));
   }
   int NextKey(const char* map, const void* key, void* next) override {
-    return Cause(bpf_map_get_next_key(Map(map), key, next));
+    return Cause(bpf_map_get_next_key(object_.Map(map), key, next));
   }
 
  private:
   using Link = std::unique_ptr<bpf_link, decltype(&bpf_link__destroy)>;
 
   static int Cause(int result) { return result < 0 ? errno : 0; }
-  int Map(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
 
-  std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object_{nullptr, bpf_object__close};
+  BpfLoading object_;
   std::map<std::string, Link> links_;
 };
 

@@ -41,6 +41,18 @@ UniqueFd BindAlarm() {
   return device;
 }
 
+// Returns its size. Throws Error if it does not end within `bytes`, as Xen sees to that.
+std::size_t ReadRecord(Bytes bytes, XenRecord& last) {
+  ByteReader reader(bytes);
+  const auto head = reader.Read<std::uint32_t>();
+  XenRecord record{head & 0x0fffffff, last.cpu,
+                   head >> 31 != 0 ? reader.Read<std::uint64_t>() : last.time};
+  for (std::size_t word = 0; word < (head >> 28) % 8; ++word)
+    record.data[word] = reader.Read<std::uint32_t>();
+  last = record;
+  return bytes.size() - reader.rest().size();
+}
+
 }  // namespace
 
 // A buffer begins with the reader's place and Xen's, which count up to twice its size.
@@ -49,18 +61,17 @@ void TakeXenRecords(std::span<std::byte> buffer, XenRecord& last, std::vector<Xe
   const Bytes ring = buffer.subspan(2 * sizeof *places);
   const std::size_t end = std::atomic_ref(places[1]).load(std::memory_order_acquire);
   std::size_t at = places[0];
-  for (std::size_t left = (end + 2 * ring.size() - at) % (2 * ring.size()); left != 0;) {
-    ByteReader reader(ring.subspan(at % ring.size()));
-    const std::size_t room = reader.rest().size();
-    const auto head = reader.Read<std::uint32_t>();
-    last = {head & 0x0fffffff, last.cpu,
-            head >> 31 != 0 ? reader.Read<std::uint64_t>() : last.time};
-    for (std::size_t word = 0; word < (head >> 28) % 8; ++word)
-      last.data[word] = reader.Read<std::uint32_t>();
-    records.push_back(last);
-    const std::size_t size = room - reader.rest().size();
-    at += size;
-    left -= std::min(left, size);
+  try {
+    for (std::size_t left = (end + 2 * ring.size() - at) % (2 * ring.size()); left != 0;) {
+      const std::size_t start = at % ring.size();
+      const std::size_t size =
+          ReadRecord(ring.subspan(start, std::min(left, ring.size() - start)), last);
+      records.push_back(last);
+      at += size;
+      left -= size;
+    }
+  } catch (const Error&) {
+    records.push_back({XenRecord::kDamage, last.cpu, last.time});
   }
   std::atomic_ref(places[0]).store(static_cast<std::uint32_t>(end), std::memory_order_release);
 }

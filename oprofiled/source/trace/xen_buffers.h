@@ -13,13 +13,16 @@
 namespace op {
 
 struct XenRecord {
+  // No event of Xen's. It stands for the rest of a buffer, from a record that is malformed.
+  static constexpr std::uint32_t kDamage = UINT32_MAX;
+
   std::uint32_t event = 0;
   std::uint32_t cpu = 0;
   std::uint64_t time = 0;  // in cycles; for a record with none, that of the one before it
   std::array<std::uint32_t, 7> data{};
 };
 
-// Takes all that one CPU's buffer holds. `last` is its latest record so far. Throws Error.
+// Takes all that one CPU's buffer holds. `last` is its latest record so far.
 void TakeXenRecords(std::span<std::byte> buffer, XenRecord& last, std::vector<XenRecord>& records);
 
 // Xen's trace buffers, which have one reader. They are left enabled or not, and with the mask, as

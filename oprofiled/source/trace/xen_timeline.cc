@@ -80,11 +80,12 @@ void XenTimeline::Add(const XenRecord& record) {
   now_ = std::max(now_, record.time);
   std::vector<Turn>& turns = turns_[record.cpu];
   if ((record.event & ~kRunstates) == kRunstateChange) return ChangeState(record);
-  if (record.event == kLostRecords) {
-    totals_.lost_records += record.data[0];
+  if (record.event == kLostRecords || record.event == XenRecord::kDamage) {
     for (auto& [id, vcpu] : vcpus_) {
       if (vcpu.cpu == record.cpu) vcpu.exit.reset();
     }
+    if (record.event == XenRecord::kDamage) return static_cast<void>(totals_.met_damage = true);
+    totals_.lost_records += record.data[0];
     return turns.push_back({record.time, {record.data[1] & UINT16_MAX, record.data[1] >> 16}});
   }
   const auto running = turns.empty() ? vcpus_.end() : vcpus_.find(turns.back().id);

@@ -46,6 +46,7 @@ class XenTimeline {
     std::map<StateKey, std::uint64_t> states;
     std::map<ExitKey, OpTally> exits;
     std::uint64_t lost_records = 0;
+    bool met_damage = false;
   };
 
   static std::uint32_t MaskFor(bool of_hvm_exits, bool of_pv_exits);

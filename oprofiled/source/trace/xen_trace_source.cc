@@ -179,6 +179,7 @@ void XenTraceSource::ReadBuffers(XenBuffers& buffers, std::vector<GuestFinding>&
                     {XenExitName(is_intel_, key.reason), key.kind, key.detail, key.address},
                     {tally.count, nanoseconds(tally.time)});
   }
+  if (totals.met_damage) findings.emplace_back(Incident{"damaged-buffer"});
   if (totals.lost_records == 0) return;
   findings.emplace_back(Incident{"trace-records-lost"});
   const std::lock_guard lock(mutex_);

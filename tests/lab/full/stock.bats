@@ -29,7 +29,7 @@ record() {
            until opcontrol --status | awk '/[(]web[)]:/ && \$(NF - 1) >= $1 { ok = 1 } END { exit !ok }'
            do sleep 5; $IS_ALIVE; done"
   inside 'stock-work account'
-  lab run 'opcontrol --status; opcontrol --shutdown' 
+  lab run 'opcontrol --status; opcontrol --shutdown'
   inside 'stock-work report'
 }
 
@@ -125,7 +125,8 @@ start_kvm() {
 
 @test "a PV guest's programs have names, whole stacks and their true shares" { check_on_xen pv; }
 
-@test "so have a PVH guest's" { check_on_xen pvh; }
+# With two CPUs, the emulator seldom lets a PVH guest live for this long.
+@test "so have a PVH guest's" { LAB_CPUS=1 check_on_xen pvh; }
 
 @test "so have those of a KVM guest that boots from a disk and has dropped its caches" {
   start_kvm

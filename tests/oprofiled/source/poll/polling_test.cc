@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <cstring>
 #include <thread>
 
 #include <gmock/gmock.h>
 
+#include "libop/base/priority.h"
 #include "oprofiled/source/poll/poll_source.h"
 #include "tests/support/fake_xen.h"
 #include "tests/support/guest_sink.h"
@@ -229,6 +232,30 @@ TEST(PollSource, DoesNotPayForTheTimeThatItWaitedForACpu) {
   EXPECT_EQ(
       std::chrono::round<std::chrono::milliseconds>(PauseAfterRound(rates, {100ms, 40ms}, 0.5)),
       60ms);
+}
+
+TEST(PollSource, DoesNotKeepTheRecordersPriority) {
+  struct Witness final : FakeXen {
+    int ListDomains(std::vector<Domain>& domains) override {
+      nice = ::getpriority(PRIO_PROCESS, 0);
+      return FakeXen::ListDomains(domains);
+    }
+    std::atomic<int> nice = 0;
+  };
+  std::optional<int> of_polling;
+  std::thread([&] {
+    RaisePriority();
+    if (::getpriority(PRIO_PROCESS, 0) != PRIO_MIN) return;
+    auto owned = std::make_unique<Witness>();
+    const Witness& xen = *owned;
+    PollSource source(std::move(owned), {ParseGuestList("all", "")}, Ignore);
+    testing::GuestSink sink;
+    source.Start(sink);
+    while (xen.rounds < 5) std::this_thread::yield();
+    of_polling = xen.nice;
+  }).join();
+  if (!of_polling) GTEST_SKIP() << "needs the right to raise a priority";
+  EXPECT_EQ(of_polling, 0);
 }
 
 TEST(PollSource, StatesEachGuestsRate) {

@@ -38,6 +38,19 @@ TEST(XenRecords, AreTakenRoundTheEndOfTheirBufferWithTheLastTime) {
   EXPECT_EQ(buffer[0], buffer[1]);
 }
 
+TEST(XenRecords, GoOnAfterOneThatIsMalformed) {
+  // The second claims three words, but Xen has written only one more.
+  std::array<std::uint32_t, 10> buffer = {0, 12, 0x81001, 0x8200c | 3 << 28, 0, 0x81002};
+  XenRecord last;
+  std::vector<XenRecord> records;
+  TakeXenRecords(std::as_writable_bytes(std::span(buffer)), last, records);
+  buffer[1] = 16;
+  TakeXenRecords(std::as_writable_bytes(std::span(buffer)), last, records);
+  const auto is = [](std::uint32_t event) { return ::testing::Field(&XenRecord::event, event); };
+  EXPECT_THAT(records, ElementsAre(is(0x81001), is(XenRecord::kDamage), is(0x81002)));
+  EXPECT_TRUE(XenTimeline().Add(records).met_damage);
+}
+
 TEST(XenTimeline, SharesAWaitAmongAllWhoHadTheCpuAndCountsWhatGoesOn) {
   XenTimeline timeline;
   timeline.Follow({1, 0}, kBlocked, 0);

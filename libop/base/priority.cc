@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "oprofiled/record/priority.h"
+#include "libop/base/priority.h"
 
 #include <sys/resource.h>
 
@@ -8,6 +8,11 @@ namespace op {
 // Not a real-time class, in which a recorder that falls behind would take a CPU for itself.
 void RaisePriority() {
   if (::getpriority(PRIO_PROCESS, 0) == 0) ::setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
+void DropRaisedPriority(pid_t process) {
+  if (::getpriority(PRIO_PROCESS, 0) == PRIO_MIN)
+    ::setpriority(PRIO_PROCESS, static_cast<id_t>(process), 0);
 }
 
 }  // namespace op
