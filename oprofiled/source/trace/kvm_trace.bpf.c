@@ -51,7 +51,10 @@ static __always_inline void AddExit(struct OpVcpu* vcpu) {
   if (!asked) return;
   if (vcpu->round != asked->round) vcpu->kinds = 0;
   vcpu->round = asked->round;
-  if (vcpu->kinds >= kOpMaxKindsOfExit) {
+  const struct OpTallyKey key = vcpu->exit;
+  const __u64 most = key.kind == kOpNoDetail ? kOpMaxKindsWithNoDetail : kOpMaxKindsOfExit;
+  if (vcpu->kinds >= most && !(asked->round % 2 != 0 ? bpf_map_lookup_elem(&second, &key)
+                                                     : bpf_map_lookup_elem(&first, &key))) {
     vcpu->exit.kind = kOpNoDetail;
     vcpu->exit.detail = vcpu->exit.address = 0;
   }

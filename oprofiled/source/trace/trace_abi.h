@@ -7,8 +7,9 @@
 // NOLINTBEGIN(modernize-avoid-c-arrays): it is C too
 
 enum { kOpWaitFrames = 48, kOpWaitStackSize = 16 << 10, kOpMaxThreads = 1 << 16 };
-// Of one vCPU between two readings. Further exits keep only their reason.
-enum { kOpMaxKindsOfExit = 256 };
+// Of one vCPU between two readings. Further kinds keep only their reason. Interrupts come at any
+// address, so exits with no detail must leave room for those with one.
+enum { kOpMaxKindsOfExit = 256, kOpMaxKindsWithNoDetail = 192 };
 
 struct OpWaitRules {
   __u64 period;

@@ -126,8 +126,12 @@ void XenTimeline::Account(VcpuId id, Vcpu& vcpu, std::uint64_t until) {
 
 // A guest chooses its addresses and ports.
 OpTally& XenTimeline::TallyOf(const ExitKey& key, Vcpu& vcpu) {
-  const bool has_room = totals_.exits.contains(key) || ++vcpu.kinds <= kOpMaxKindsOfExit;
-  return totals_.exits[has_room ? key : ExitKey{key.id, key.reason}];
+  if (const auto known = totals_.exits.find(key); known != totals_.exits.end())
+    return known->second;
+  if (vcpu.kinds >= (key.kind == kOpNoDetail ? kOpMaxKindsWithNoDetail : kOpMaxKindsOfExit))
+    return totals_.exits[{key.id, key.reason}];
+  ++vcpu.kinds;
+  return totals_.exits[key];
 }
 
 void XenTimeline::AddToExit(const XenRecord& record, VcpuId id, Vcpu& vcpu) {

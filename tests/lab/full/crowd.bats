@@ -34,20 +34,22 @@ teardown() { [[ -n $(lab_obstacle) ]] || { lab run 'xl destroy second; xl unpaus
   contains "$(lab run 'opreport 2>&1')" "samples of pv (poll source) rest on"
 }
 
+let_polling_settle() { lab run 'sleep 20; while opcontrol --status | grep -q "being read"; do sleep 5; done; sleep 10'; }
+
 # observations_in SECONDS: prints how many more each of the two guests has after that time.
 observations_in() {
-  local count='opcontrol --status | awk "/^Passive domain/ { print \$(NF - 1) }"'
+  local count='opcontrol --status | awk "/^Passive domain.* observations$/ { print \$(NF - 1) }"'
   lab run "$count; sleep $1; $count" | xargs | awk '{ print $3 - $1, $4 - $2 }'
 }
 
 @test "polling does not collapse with four busy vCPUs, observes them alike, and keeps its budget" {
   local alone first second status
   lab run "xl unpause pv; guest run pv 'split &'; opcontrol --start --no-vmlinux --passive-domains=pv,second"
-  lab run 'sleep 20; while opcontrol --status | grep -q "being read"; do sleep 5; done; sleep 10'
+  let_polling_settle
   read -r alone _ < <(observations_in 30)
   lab run 'opcontrol --status' | grep -E '^(Polling rate|Each)' | sed 's/^/# /' >&3
   lab run "guest run pv 'split &'; xl unpause second; guest run second 'split & split &'"
-  lab run "sleep 10"
+  let_polling_settle
   read -r first second < <(observations_in 30)
   status=$(lab run 'opcontrol --status')
   echo "# in 30 s, $alone observations of one vCPU, and $first and $second of two guests with two" >&3

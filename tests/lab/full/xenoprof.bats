@@ -63,10 +63,12 @@ START="opcontrol --start --source=xenoprof --no-vmlinux ${FOUR_EVENTS//$'\n'/}"
   eventually sample_until nmi 200 pv
   quiesce
   # The guest's programs are one image, in which the key is the address.
-  local stacks main
-  stacks=$(lab run "find $CURRENT/meta -name stacks | xargs cat")
-  main=$(nm "${LAB_DIR:-$BIN/../lab}/split" | awk '$3 == "main" { print substr($1, 11, 3) }')
-  between "$(grep -cE "^f [1-9][0-9]* [0-9]+ $main" <<<"$stacks")" 1 1000
+  local main after
+  read -r main after < <(nm -n "${LAB_DIR:-$BIN/../lab}/split" | grep -A 1 ' main$' | cut -c 9-16 | xargs)
+  # The key of an arc has its caller in the upper half.
+  run -0 lab run "find $CURRENT/ -type f -path '*-apps/{cg}/*' -exec od -An -v -tx4 -w8 {} +"
+  between "$(awk -v main="$main" -v after="$after" '"" $2 > main && "" $2 < after' <<<"$output" | wc -l)" 1 1000
+  contains "$(lab run 'opreport --format=folded domain:pv')" "/domain$PV-apps;/domain$PV-apps"
   equals "$(account xenoprof "domain$PV" '.lost | length')" 0
 }
 

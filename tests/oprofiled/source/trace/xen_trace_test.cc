@@ -106,6 +106,21 @@ TEST(ExitName, IsLinuxsOrElseTheNumber) {
   EXPECT_EQ(ExitName(false, 0x7777), "0x7777");
 }
 
+TEST(XenTimeline, InterruptsAllOverAGuestLeaveRoomForItsPorts) {
+  XenTimeline timeline;
+  timeline.Follow({1, 0}, kRunning, 0);
+  std::vector<XenRecord> records;
+  for (std::uint32_t time = 1; time <= 2000; ++time) {
+    const bool reads_port = time > 1000;
+    records.push_back({0x81002, 0, time, {reads_port ? 0x7bU : 0x60U, time}});
+    if (reads_port) records.push_back({0x82016, 0, time, {0x3e8}});
+    records.push_back({0x81001, 0, time});
+  }
+  const auto names_port = [](const auto& entry) { return entry.first.detail == 0x3e8; };
+  EXPECT_EQ(std::ranges::count_if(timeline.Add(records).exits, names_port),
+            int{kOpMaxKindsOfExit} - kOpMaxKindsWithNoDetail);
+}
+
 TEST(XenTimeline, AGuestThatSweepsAddressesKeepsItsCountInBoundedRows) {
   XenTimeline timeline;
   timeline.Follow({1, 0}, kRunning, 0);
@@ -115,8 +130,8 @@ TEST(XenTimeline, AGuestThatSweepsAddressesKeepsItsCountInBoundedRows) {
     records.push_back({0x81001, 0, address});
   }
   const XenTimeline::Totals totals = timeline.Add(records);
-  EXPECT_EQ(totals.exits.size(), kOpMaxKindsOfExit + 1u);
-  EXPECT_EQ(totals.exits.at({{1, 0}, 0x7b}).count, 1000u - kOpMaxKindsOfExit);
+  EXPECT_EQ(totals.exits.size(), kOpMaxKindsWithNoDetail + 1u);
+  EXPECT_EQ(totals.exits.at({{1, 0}, 0x7b}).count, 1000u - kOpMaxKindsWithNoDetail);
 }
 
 }  // namespace
