@@ -10,9 +10,8 @@ void RaisePriority() {
   if (::getpriority(PRIO_PROCESS, 0) == 0) ::setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 
-void DropRaisedPriority(pid_t process) {
-  if (::getpriority(PRIO_PROCESS, 0) == PRIO_MIN)
-    ::setpriority(PRIO_PROCESS, static_cast<id_t>(process), 0);
+void DropRaisedPriority() {
+  if (::getpriority(PRIO_PROCESS, 0) == PRIO_MIN) ::setpriority(PRIO_PROCESS, 0, 0);
 }
 
 }  // namespace op

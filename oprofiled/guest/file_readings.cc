@@ -7,6 +7,7 @@
 
 #include "libop/base/installation.h"
 #include "libop/base/paths.h"
+#include "libop/base/priority.h"
 #include "libop/base/text.h"
 #include "oprofiled/guest/reader_process.h"
 
@@ -38,6 +39,7 @@ void FileReadings::Count(std::uint64_t Totals::*figure) {
 }
 
 void FileReadings::Work(std::stop_token stop) {
+  DropRaisedPriority();  // a guest decides how much work there is
   stop_ = std::move(stop);
   std::random_device entropy;
   std::ranges::generate(key_,

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "libop/base/installation.h"
+#include "libop/base/priority.h"
 #include "oprofiled/guest/module_list.h"
 #include "oprofiled/guest/reader_process.h"
 
@@ -155,6 +156,7 @@ void GuestKernels::Fail(Watched& guest, std::optional<std::uint64_t> start, std:
 }
 
 void GuestKernels::Work(const std::stop_token& stop) {
+  DropRaisedPriority();  // a guest decides how much work there is
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
     const WatchedPtr guest = queue_.front();

@@ -12,7 +12,6 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "libop/base/priority.h"
 #include "libop/base/unique_fd.h"
 
 namespace op {
@@ -81,7 +80,6 @@ class Reader {
                                     environment.data());
     ::posix_spawn_file_actions_destroy(&actions);
     if (cause != 0) throw SystemError(cause, "cannot run " + program);
-    DropRaisedPriority(pid_);  // a guest decides how much work it has
   }
 
   void Await(short event) {
