@@ -11,7 +11,7 @@ setup() {
   export OPROFILE_ROOT=$PWD/root
 }
 
-# capped PART COMMAND...: ends by itself, and says PART.
+# [MIB=N] capped PART COMMAND...: ends by itself, and says PART.
 capped() {
   local status=0
   timeout 120 prlimit --as=$((1 << 30)) --cpu=20 "${@:2}" >/dev/null 2>stderr || status=$?
@@ -127,8 +127,7 @@ add_block() {
     add_block 1
   }
   add_stack_of $((1 << 24 | 1))
-  run -1 prlimit --as=$((400 << 20)) opreport --by-process
-  contains "$output" "it has too many entries"
+  MIB=400 capped "it has too many entries" opreport --by-process
   add_stack_of $((1 << 24))
   run -1 prlimit --as=$((400 << 20)) opreport --by-process
   contains "$output" "there is not enough memory; allow it more"
