@@ -14,7 +14,7 @@ setup() {
 # [MIB=N] capped PART COMMAND...: ends by itself, and says PART.
 capped() {
   local status=0
-  timeout 120 prlimit --as=$((1 << 30)) --cpu=20 "${@:2}" >/dev/null 2>stderr || status=$?
+  timeout 120 prlimit --as=$((${MIB:-1024} << 20)) --cpu=20 "${@:2}" >/dev/null 2>stderr || status=$?
   between "$status" 0 1
   contains "$(<stderr)" "$1"
 }
