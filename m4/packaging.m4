@@ -23,7 +23,8 @@ AC_SUBST([data_folder], [$(echo oprofile | $SED "$op_transform")])
 AS_IF([test "$data_folder" = oprofile], [include_folder=], [include_folder=/$data_folder])
 AC_SUBST([include_folder])
 op_name=
-for op_program in ophelp oprofiled op-guest-reader op-history vpmu.so xenctrl.so xenstore.so; do
+op_plugins=$($SED -n 's|^plugin_PROGRAMS += bin/||p' "$srcdir/oprofiled/local.mk")
+for op_program in ophelp oprofiled $op_plugins; do
   op_name="$op_name{\"$op_program\", \"$(echo $op_program | $SED "$op_transform")\"},"
 done
 AC_DEFINE_UNQUOTED([OP_INSTALLED_NAMES], [$op_name], [Pairs of a program and its installed name.])

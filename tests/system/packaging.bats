@@ -62,6 +62,9 @@ complete_line() {
   gcc -xc - -o "$root.client" -include "$(find "$root" -path '*/include/opagent.h')" \
     -L"$agents" -lopagent <<<'int main(void) { return op_major_version() - 1; }'
   LD_LIBRARY_PATH=$agents "$root.client"
+  # The programs know where each plug-in is installed.
+  local plugin
+  for plugin in "$agents"/[!l]*; do contains "$(grep OP_INSTALLED_NAMES "$BIN/../config.h")" "\"${plugin##*/}\"}"; done
   [[ ! -e $BIN/libjvmti_oprofile.so ]] || cmp {"$BIN","$agents"}/libjvmti_oprofile.so
   make -s -C "$BIN/.." uninstall DESTDIR="$root" >/dev/null
   equals "$(find "$root" ! -type d)" ""

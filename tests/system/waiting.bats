@@ -60,7 +60,7 @@ is_asleep() { [[ $(<"/proc/$1/wchan") == *sleep* ]]; }
   operf -g -e off-cpu python3 -c 'import threading, time
 threading.stack_size(1 << 18)
 for _ in range(3000): threading.Thread(target=time.sleep, args=(6,)).start()'
-  between "$(seconds 'start_thread;')" 13000 19000
+  between "$(seconds '_PyEval_EvalFrameDefault;')" 13000 19000
 }
 
 @test "it follows a cgroup that is made anew, and --image chooses by the program" {
