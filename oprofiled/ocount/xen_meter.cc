@@ -7,7 +7,6 @@
 #include "libop/base/task_stat.h"
 #include "libop/base/text.h"
 #include "oprofiled/ocount/confidence.h"
-#include "oprofiled/source/poll/poll_source.h"
 
 namespace op {
 namespace {
@@ -89,8 +88,8 @@ void XenMeter::Poll() {
   for (const Hypervisor::Domain& state : update.present) PollGuest(state, now - last_poll_);
   last_poll_ = now;
   const Clock::time_point end = config_.clock->Now();
-  next_poll_ = end + PauseAfterRound(Rates(), {end - now, end - now},
-                                     std::uniform_real_distribution()(random_));
+  next_poll_ =
+      end + pacer_.PauseAfter({end - now, end - now}, std::uniform_real_distribution()(random_));
 }
 
 void XenMeter::PollGuest(const Hypervisor::Domain& state, std::chrono::nanoseconds span) {

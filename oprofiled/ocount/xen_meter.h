@@ -8,6 +8,7 @@
 
 #include "oprofiled/ocount/domains.h"
 #include "oprofiled/ocount/xen_counters.h"
+#include "oprofiled/source/poll/pacer.h"
 #include "oprofiled/xen/guest_tracker.h"
 
 namespace op {
@@ -91,6 +92,7 @@ class XenMeter final : public DomainMeter {
   std::uint64_t dom0_running_ = 0;
   std::uint64_t dom0_waiting_ = 0;
   Clock::time_point last_poll_, next_poll_;
+  Pacer pacer_{Rates()};
   std::minstd_rand random_{std::random_device()()};
 };
 

@@ -41,12 +41,6 @@ struct PollSource::Round final : GuestListener {
   std::vector<GuestFinding> findings;
 };
 
-nanoseconds PauseAfterRound(const Rates& rates, const RoundCost& cost, double random) {
-  const Seconds by_rate = std::max<Seconds>(Seconds(1.0 / rates.domain_hz) - cost.elapsed, {});
-  const Seconds by_budget = cost.on_cpu * (100.0 / rates.domain_budget) - cost.elapsed;
-  return std::chrono::duration_cast<nanoseconds>(std::max(by_rate, by_budget) * (0.5 + random));
-}
-
 PollSource::PollSource(std::unique_ptr<Hypervisor> xen, PollConfig config, const Notify& notify)
     : xen_(std::move(xen)),
       config_(std::move(config)),
@@ -106,14 +100,14 @@ void PollSource::Run() {
   DropRaisedPriority();
   Clock::time_point window_start = Clock::now();
   nanoseconds busy{};
+  Pacer pacer(config_.rates);
   RoundCost cost;
   std::map<std::string, std::uint64_t> observed;  // before the window
   std::unique_lock lock(mutex_);
   for (const GuestSummary& guest : shared_.guests) observed[guest.title] = guest.observations;
   for (unsigned rounds = 1;; ++rounds) {
     const double random = std::uniform_real_distribution()(random_);
-    if (wake_.wait_for(lock, PauseAfterRound(config_.rates, cost, random),
-                       [&] { return shared_.stopping; })) {
+    if (wake_.wait_for(lock, pacer.PauseAfter(cost, random), [&] { return shared_.stopping; })) {
       return;
     }
     lock.unlock();

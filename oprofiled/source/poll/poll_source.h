@@ -12,6 +12,7 @@
 #include "libop/settings/settings.h"
 #include "oprofiled/guest/roster.h"
 #include "oprofiled/source/poll/guest_poller.h"
+#include "oprofiled/source/poll/pacer.h"
 #include "oprofiled/source/sample_source.h"
 #include "oprofiled/xen/guest_tracker.h"
 
@@ -27,15 +28,6 @@ struct PollConfig {
   bool unwinds_by_tables = true;
   std::optional<WaitingEvent> waiting;
 };
-
-struct RoundCost {
-  std::chrono::nanoseconds elapsed{};
-  std::chrono::nanoseconds on_cpu{};  // on a crowded host, dom0 mostly waits for one
-};
-
-// How long to wait after a round of polls. The interval is jittered by `random`, from 0 to 1, so
-// that it cannot keep step with a guest's own timer.
-std::chrono::nanoseconds PauseAfterRound(const Rates& rates, const RoundCost& cost, double random);
 
 // Samples Xen guests from dom0, with no PMU. One hypercall can take 30 ms, so the polling has a
 // thread of its own, and feeds the recorder through a bounded queue.

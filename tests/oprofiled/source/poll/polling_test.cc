@@ -214,26 +214,6 @@ TEST(GuestTracker, LeavesOutAGuestByIdOrByNameEvenWhileItMigrates) {
   EXPECT_THAT(testing::ErrorOf([] { ParseGuestList("-db", ""); }), HasSubstr("all,-db"));
 }
 
-TEST(PollSource, KeepsToItsRateUntilTheBudgetIsSpent) {
-  const Rates rates{.domain_hz = 100, .domain_budget = 25};
-  const auto pause_in_ms = [&](std::chrono::nanoseconds spent, double random) {
-    return std::chrono::duration<double, std::milli>(PauseAfterRound(rates, {spent, spent}, random))
-        .count();
-  };
-  EXPECT_NEAR(pause_in_ms(1ms, 0.5), 9, 0.01);
-  EXPECT_NEAR(pause_in_ms(0ms, 0), 5, 0.01);
-  EXPECT_NEAR(pause_in_ms(0ms, 1), 15, 0.01);
-  EXPECT_NEAR(pause_in_ms(100ms, 0.5), 300, 0.01);
-}
-
-TEST(PollSource, DoesNotPayForTheTimeThatItWaitedForACpu) {
-  const Rates rates{.domain_hz = 100, .domain_budget = 25};
-  EXPECT_EQ(PauseAfterRound(rates, {100ms, 2ms}, 0.5), 0ms);
-  EXPECT_EQ(
-      std::chrono::round<std::chrono::milliseconds>(PauseAfterRound(rates, {100ms, 40ms}, 0.5)),
-      60ms);
-}
-
 TEST(PollSource, DoesNotKeepTheRecordersPriority) {
   struct Witness final : FakeXen {
     int ListDomains(std::vector<Domain>& domains) override {
