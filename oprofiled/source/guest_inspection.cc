@@ -105,15 +105,20 @@ bool GuestInspection::Finish(Waiting& waiting, bool now_or_never, Clock::time_po
 }
 
 bool GuestInspection::Release(Patience patience, Clock::time_point now,
-                              std::vector<GuestFinding>& findings) {
+                              std::vector<GuestFinding>& findings, Clock::time_point deadline) {
   bool awaits_file = false;
+  bool has_time = true;
   inspector_.ForgetPages();
   waiting_.remove_if([&](Waiting& waiting) {
     const bool is_overdue =
         patience == Patience::kNone || now > waiting.since + kLongestWaitInGuest;
     const bool may_be_ready =
         waiting.file ? !waiting.file->is_being_read() : !inspector_.awaits_kernel();
-    const bool is_done = (is_overdue || may_be_ready) && Finish(waiting, is_overdue, now, findings);
+    bool is_done = false;
+    if (has_time && (is_overdue || may_be_ready)) {
+      is_done = Finish(waiting, is_overdue, now, findings);
+      has_time = Clock::now() < deadline;
+    }
     if (is_done) terms_.waiting_bytes -= waiting.bytes();
     awaits_file |= !is_done && waiting.file;
     return is_done;

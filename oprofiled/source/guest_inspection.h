@@ -53,8 +53,10 @@ class GuestInspection {
   // Samples the tasks that are stuck, if that was last done long enough ago.
   void SampleStuckTasks(DomainId guest, const WaitingEvent& event, Clock::time_point now,
                         std::vector<GuestFinding>& findings);
-  // Passes on those that need wait no longer. Returns whether any still wait for a file.
-  bool Release(Patience patience, Clock::time_point now, std::vector<GuestFinding>& findings);
+  // Passes on those that need wait no longer. Returns whether any still wait for a file. Once it
+  // has dealt with one after `deadline`, it leaves the others for the next call.
+  bool Release(Patience patience, Clock::time_point now, std::vector<GuestFinding>& findings,
+               Clock::time_point deadline = Clock::time_point::max());
 
  private:
   struct Waiting {

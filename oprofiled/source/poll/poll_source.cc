@@ -20,6 +20,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr std::size_t kDefaultQueueLimit = 65536;
 constexpr std::size_t kMaxDeparted = 100;
 constexpr std::chrono::milliseconds kReleaseInterval(100);
+constexpr std::chrono::milliseconds kReleaseSlice(20);
 constexpr std::chrono::seconds kPatienceAtStop(60);
 
 nanoseconds CpuTimeOfThisThread() {
@@ -167,8 +168,6 @@ void PollSource::PollOnce() {
   Round round;
   roster_.PassOnKernels(round);
   FollowGuests(update, round);
-  const bool is_release_due = Clock::now() >= next_release_;
-  if (is_release_due) next_release_ = Clock::now() + kReleaseInterval;
   for (const Hypervisor::Domain& state : update.present) {
     GuestPoller* const poller = roster_.Find(state.id);
     if (poller == nullptr) continue;
@@ -177,10 +176,20 @@ void PollSource::PollOnce() {
     if (config_.waiting && !state.paused)
       poller->inspection().SampleStuckTasks(DomainId::Guest(state.id), *config_.waiting,
                                             Clock::now(), round.findings);
-    if (is_release_due)
-      poller->inspection().Release(GuestInspection::Patience::kUsual, Clock::now(), round.findings);
   }
+  if (Clock::now() >= next_release_) ReleaseSome(round);
   Publish(round.findings);
+}
+
+// All that have waited for a kernel at once would hold up the polls, and the next observation would
+// stand for that whole gap.
+void PollSource::ReleaseSome(Round& round) {
+  const Clock::time_point deadline = Clock::now() + kReleaseSlice;
+  for (auto& [id, poller] : roster_.all()) {
+    poller.inspection().Release(GuestInspection::Patience::kUsual, Clock::now(), round.findings,
+                                deadline);
+  }
+  if (Clock::now() < deadline) next_release_ = Clock::now() + kReleaseInterval;
 }
 
 void PollSource::FollowGuests(const GuestTracker::Update& update, Round& round) {

@@ -72,6 +72,7 @@ class PollSource final : public SampleSource {
   void Run();
   RoundCost MeasuredRound(bool asks_xen);
   void PollOnce();
+  void ReleaseSome(Round& round);
   void FollowGuests(const GuestTracker::Update& update, Round& round);
   // Returns whether any still wait for a file.
   bool ReleaseWaiting(GuestInspection::Patience patience);

@@ -57,6 +57,13 @@ class ProgramInGuest {
     }
     return sample;
   }
+  // How many samples have been passed on since the last Finish().
+  std::ptrdiff_t ReleaseUntil(GuestInspection::Clock::time_point deadline) {
+    inspection_.Release(GuestInspection::Patience::kNone, now_, findings_, deadline);
+    return std::ranges::count_if(findings_, [](const GuestFinding& finding) {
+      return std::holds_alternative<OwnedSample>(finding);
+    });
+  }
   OwnedSample Observe() {
     ReadKernel();
     Take();
@@ -166,6 +173,16 @@ TEST_F(GuestProgram, GetsItsProcessAndCallersAfterwardsIfTheKernelHadNotBeenRead
   EXPECT_EQ(sample.sample.pid, 100u);
   EXPECT_EQ(sample.sample.stack, StackExtent::kWhole);
   EXPECT_EQ(sample.callers.size(), 2u);
+}
+
+TEST_F(GuestProgram, LeavesWaitingSamplesForTheNextReleaseOnceTheTimeIsUp) {
+  ProgramInGuest it(terms_, "outer", kAll);
+  for (int sample = 0; sample < 5; ++sample) it.Take();
+  it.ReadKernel();
+  EXPECT_EQ(it.ReleaseUntil({}), 1);
+  EXPECT_EQ(it.ReleaseUntil({}), 2);
+  EXPECT_EQ(it.ReleaseUntil(GuestInspection::Clock::time_point::max()), 5);
+  EXPECT_EQ(terms_.waiting_bytes, 0u);
 }
 
 TEST_F(GuestProgram, IsChargedToNoOtherIfItHasEndedBeforeTheKernelIsRead) {
