@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What one sample of a guest costs the recorder, with whole stacks and beside that with no callers.
+# What samples of guests cost the recorder.
 # The hypervisors are the lab's, so the times are an emulator's.
 # shellcheck disable=SC2016 # quoted text is for the lab's shell
 
@@ -27,9 +27,26 @@ bench_guest() {
   row "$1, whole stacks beside none: microseconds" "${ours[1]}" "${theirs[1]}"
 }
 
+# With whole stacks, beside no callers.
 bench_guests() {
   export LAB_DIR=$TOP/build/lab-bench
   bench_guest Xen guest "pvh 1 memory=512 \"ramdisk='/boot/stock.cpio'\""
   LAB_NATIVE=kvm LAB_CPUS=1 LAB_CPU_MODEL=EPYC,+svm,+npt \
     bench_guest KVM kvm-guest 'vmlinux -m 512 -initrd /boot/stock.cpio'
+}
+
+# Four busy vCPUs on the lab's two CPUs, beside one.
+bench_crowd() {
+  export LAB_DIR=$TOP/build/lab-bench
+  local alone first second
+  lab up
+  lab run "guest boot pv pv 2; guest boot second pv 2; xl pause second; guest run pv 'split &'
+           opcontrol --start --no-vmlinux --passive-domains=pv,second" >/dev/null 2>errors
+  let_polling_settle
+  read -r alone _ < <(observations_in 30)
+  lab run "guest run pv 'split &'; xl unpause second; guest run second 'split & split &'"
+  let_polling_settle
+  read -r first second < <(observations_in 30)
+  lab down
+  row "Observations in 30 s of four busy vCPUs, beside one" $((first + second)) "$alone"
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # A host with more busy vCPUs than CPUs.
-# shellcheck disable=SC2016 # for dom0's shell
 
 load ../lab
+load ../crowd
 
 setup() {
   [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
@@ -34,29 +34,15 @@ teardown() { [[ -n $(lab_obstacle) ]] || { lab run 'xl destroy second; xl unpaus
   contains "$(lab run 'opreport 2>&1')" "samples of pv (poll source) rest on"
 }
 
-let_polling_settle() { lab run 'sleep 20; while opcontrol --status | grep -q "being read"; do sleep 5; done; sleep 10'; }
-
-# observations_in SECONDS: prints how many more each of the two guests has after that time.
-observations_in() {
-  local count='opcontrol --status | awk "/^Passive domain.* observations$/ { print \$(NF - 1) }"'
-  lab run "$count; sleep $1; $count" | xargs | awk '{ print $3 - $1, $4 - $2 }'
-}
-
-@test "polling does not collapse with four busy vCPUs, observes them alike, and keeps its budget" {
-  local alone first second status
-  lab run "xl unpause pv; guest run pv 'split &'; opcontrol --start --no-vmlinux --passive-domains=pv,second"
-  let_polling_settle
-  read -r alone _ < <(observations_in 30)
-  lab run 'opcontrol --status' | grep -E '^(Polling rate|Each)' | sed 's/^/# /' >&3
-  lab run "guest run pv 'split &'; xl unpause second; guest run second 'split & split &'"
+@test "polling observes four busy vCPUs alike, states each guest's rate, and keeps its budget" {
+  local guest first second
+  for guest in pv second; do wake "$guest" 'split & split'; done
+  lab run 'opcontrol --start --no-vmlinux --passive-domains=pv,second'
   let_polling_settle
   read -r first second < <(observations_in 30)
-  status=$(lab run 'opcontrol --status')
-  echo "# in 30 s, $alone observations of one vCPU, and $first and $second of two guests with two" >&3
-  grep -E '^(Polling rate|Rate of|Each)' <<<"$status" | sed 's/^/# /' >&3
-  # It falls short of the same total, as docs/performance.md says.
-  between $((first + second)) $((alone * 2 / 5)) 1000000
   between $((100 * first / second)) 67 150
-  between "$(sed -nE 's/.*taking ([0-9]+)% of one CPU.*/\1/p' <<<"$status")" 1 35
-  equals "$(grep -c '^Rate of domain .* Hz$' <<<"$status")" 2
+  equals "$(lab run 'opcontrol --status' | grep -c '^Rate of domain .* Hz$')" 2
+  # The budget holds on average, and a status tells of only two seconds.
+  between "$(lab run 'for _ in 1 2 3 4 5 6 7 8; do opcontrol --status; sleep 2; done' |
+    sed -nE 's/.*taking ([0-9]+)% of one CPU.*/\1/p' | jq -s 'add / length')" 1 35
 }

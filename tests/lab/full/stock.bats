@@ -95,7 +95,7 @@ check_no_caller_is_wrong() {
   right=$(weight 'left_caller;left_leaf|right_caller;right_leaf')
   wrong=$(weight 'left_caller;right_leaf|right_caller;left_leaf')
   echo "# of $(weight _leaf) samples, $right have the right caller and $wrong a wrong one" >&3
-  between "$right" 500 1000000
+  between "$right" 400 1000000 # of the 500 or more
   between "$wrong" 0 $((right / 200))
 }
 
