@@ -183,6 +183,7 @@ TEST_F(GuestProgram, LeavesWaitingSamplesForTheNextReleaseOnceTheTimeIsUp) {
   EXPECT_EQ(it.ReleaseUntil({}), 2);
   EXPECT_EQ(it.ReleaseUntil(GuestInspection::Clock::time_point::max()), 5);
   EXPECT_EQ(terms_.waiting_bytes, 0u);
+  terms_.readings.AwaitAll(GuestInspection::Clock::now() + 1min);  // they read the guest
 }
 
 TEST_F(GuestProgram, IsChargedToNoOtherIfItHasEndedBeforeTheKernelIsRead) {
