@@ -72,7 +72,11 @@ agrees_with_perf() {
 function hot(n) { let x = 1; for (let i = 0; i < 3 * n; i++) x = (x * 31 + i) | 0; return x; }
 function cold(n) { let x = 2; for (let i = 0; i < n; i++) x = (x * 31 + i) | 0; return x; }
 require('fs').writeFileSync('node.pid', String(process.pid));
-for (let n = 0; process.cpuUsage().user < 3e6; n++) globalThis.sum = hot(9e4 + n % 997) + cold(9e4 + n % 997);
+// Rounds vary in length, so that they cannot keep step with either profiler's timer.
+while (process.cpuUsage().user < 3e6) {
+  const n = (4.5e4 + 9e4 * Math.random()) | 0;
+  globalThis.sum = hot(n) + cold(n);
+}
 EOF
   record_beside_perf node --perf-basic-prof --no-turbo-inlining busy.js
   local node
