@@ -96,14 +96,17 @@ std::string BuildIdAt(Elf* elf, std::uint64_t offset, std::uint64_t size) {
   return BuildIdInNotes({static_cast<const std::byte*>(data->d_buf), data->d_size});
 }
 
+bool IsOversized(const GElf_Shdr& table, const GElf_Shdr& names) {
+  return std::max(table.sh_size, names.sh_size) > kMaxTableSize;
+}
+
 const Section* FindSymbolTable(const std::vector<Section>& sections) {
   for (const unsigned type : {unsigned{SHT_SYMTAB}, unsigned{SHT_DYNSYM}}) {
     for (const Section& section : sections) {
       const GElf_Shdr& table = section.header;
       if (table.sh_type != type || table.sh_link >= sections.size()) continue;
       const GElf_Shdr& names = sections[table.sh_link].header;
-      if (table.sh_size <= kMaxTableSize && names.sh_size <= kMaxTableSize &&
-          ((table.sh_flags | names.sh_flags) & SHF_COMPRESSED) == 0) {
+      if (!IsOversized(table, names) && ((table.sh_flags | names.sh_flags) & SHF_COMPRESSED) == 0) {
         return &section;
       }
     }
@@ -248,6 +251,15 @@ std::optional<ElfFile::Code> ElfFile::ExecutableSegment() const {
     }
   }
   return largest;
+}
+
+bool ElfFile::HasTooManySymbols() const {
+  const std::vector<Section> sections = Sections(elf_.get());
+  return std::ranges::any_of(sections, [&](const Section& section) {
+    const GElf_Shdr& table = section.header;
+    return table.sh_type == SHT_SYMTAB && table.sh_link < sections.size() &&
+           IsOversized(table, sections[table.sh_link].header);
+  });
 }
 
 std::vector<CodeSymbol> ElfFile::CodeSymbols() const {

@@ -74,6 +74,8 @@ class ElfFile {
   std::optional<Code> ExecutableSegment() const;
   // From .symtab, or else .dynsym, in the table's order.
   std::vector<CodeSymbol> CodeSymbols() const;
+  // Whether CodeSymbols passes over .symtab for its size.
+  bool HasTooManySymbols() const;
 
  private:
   struct Close {

@@ -39,7 +39,8 @@ ElfFile::Code JoinSegments(const ElfFile& elf, const ElfFile::Code& largest,
 
 std::shared_ptr<const Snapshot> SnapshotOf(const ElfFile& elf) {
   const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
-  if (!code) return nullptr;
+  // A report would take a part of the symbols for all. With none, it asks for the file.
+  if (!code || elf.HasTooManySymbols()) return nullptr;
   std::vector<CodeSymbol> symbols = elf.CodeSymbols();
   // An upgrade replaces a package's debug file as well.
   if (const std::string build_id = elf.BuildId(); !build_id.empty()) {

@@ -212,6 +212,22 @@ END
   contains "$(warnings)" "$PWD/lib.so is damaged, so names may be missing: it was cut short"
 }
 
+@test "a program with more symbols than the recorder copies is asked for by the report" {
+  gcc -O1 -o app "$SOURCE_TREE/tests/workloads/split.c"
+  local headers index
+  headers=$(readelf -h app | awk '/Start of section headers/ { print $5 }')
+  index=$(readelf -SW app | sed -nE 's/^ *\[ *([0-9]+)\] \.strtab .*/\1/p')
+  # .strtab's size becomes 257 MiB.
+  printf '\0\0\x10\x10' | dd of=app bs=1 seek=$((headers + 64 * index + 32)) conv=notrunc status=none
+  truncate -s 258M app
+  mkdir kept && cp app kept
+  record_and_delete ./app 0.3
+  lacks "$(names)" " hot"
+  contains "$(warnings)" "$PWD/app could not be found"
+  contains "$(warnings)" "--image-path"
+  contains "$(names --image-path=kept)" " hot"
+}
+
 @test "the recorder's copy of the symbols stands in for a damaged program, and gives the PLT to no function" {
   build_library
   echo 'void entry(void); int main(void) { for (volatile int i = 0; i < 100000000; i++) if (i % 4 == 0) entry(); }' >app.c
