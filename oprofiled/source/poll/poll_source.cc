@@ -68,10 +68,16 @@ void PollSource::Stop() {
 bool PollSource::ReleaseWaiting(GuestInspection::Patience patience) {
   const std::lock_guard lock(round_mutex_);
   std::vector<GuestFinding> findings;
+  const bool awaits_file = ReleaseUntil(Clock::time_point::max(), patience, findings);
+  Publish(findings);
+  return awaits_file;
+}
+
+bool PollSource::ReleaseUntil(Clock::time_point deadline, GuestInspection::Patience patience,
+                              std::vector<GuestFinding>& findings) {
   bool awaits_file = false;
   for (auto& [id, poller] : roster_.all())
-    awaits_file |= poller.inspection().Release(patience, Clock::now(), findings);
-  Publish(findings);
+    awaits_file |= poller.inspection().Release(patience, Clock::now(), findings, deadline);
   return awaits_file;
 }
 
@@ -185,10 +191,7 @@ void PollSource::PollOnce() {
 // stand for that whole gap.
 void PollSource::ReleaseSome(Round& round) {
   const Clock::time_point deadline = Clock::now() + kReleaseSlice;
-  for (auto& [id, poller] : roster_.all()) {
-    poller.inspection().Release(GuestInspection::Patience::kUsual, Clock::now(), round.findings,
-                                deadline);
-  }
+  ReleaseUntil(deadline, GuestInspection::Patience::kUsual, round.findings);
   if (Clock::now() < deadline) next_release_ = Clock::now() + kReleaseInterval;
 }
 

@@ -74,8 +74,10 @@ class PollSource final : public SampleSource {
   void PollOnce();
   void ReleaseSome(Round& round);
   void FollowGuests(const GuestTracker::Update& update, Round& round);
-  // Returns whether any still wait for a file.
+  // These return whether any still wait for a file.
   bool ReleaseWaiting(GuestInspection::Patience patience);
+  bool ReleaseUntil(Clock::time_point deadline, GuestInspection::Patience patience,
+                    std::vector<GuestFinding>& findings);
   void Publish(std::vector<GuestFinding>& findings);
   static GuestSummary Summarise(const GuestPoller& poller);
 
