@@ -33,6 +33,12 @@ boot_guest() {
   lab run "xl domid $1 2>/dev/null || { guest boot $*; xl pause $1; xl domid $1; }"
 }
 
+# destroy_guests_but PATTERN: those that a failed test has left would take the memory of the next.
+destroy_guests_but() {
+  lab run "xl list | awk 'NR > 2 && \$1 !~ /^($1|[(]null[)])\$/ { print \$2 }' |
+             while read -r id; do xl destroy \$id; done"
+}
+
 triple_faults() { lab run 'xl dmesg | grep -c "Triple fault" || true'; }
 
 # Call from teardown(). QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only
@@ -53,6 +59,7 @@ retry_if_triple_faults_exceed() {
 # shellcheck disable=SC2034 # for the tests
 set_up_lab_test() {
   [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
+  destroy_guests_but 'pv|pvh|hvm'
   PV=$(boot_guest pv pv 2)
   PVH=$(boot_guest pvh pvh 2)
   HVM=$(boot_guest hvm hvm 2)

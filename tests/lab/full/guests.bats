@@ -15,7 +15,7 @@ is_gone() { ! lab run "xl list $1" &>/dev/null; }
            xl pause hvm'
   lab run "$START_GENTLY --no-vmlinux --passive-domains=all --callgraph=16"
   sample_alone 1 pv split
-  sample_alone 1200 pvh split-pie
+  sample_alone 2000 pvh split-pie
   sample_alone 60 hvm 'kernel_hash md4 1000'
   lab run 'opcontrol --shutdown'
   local guest

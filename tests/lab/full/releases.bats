@@ -54,7 +54,7 @@ check_guest_of() {
 
   boot_guest web pv 1
   lab run "$START_GENTLY --xen=/boot/xen-syms --passive-domains=all"
-  sample_alone 1200 web split-pie
+  sample_alone 2000 web split-pie
   lab run 'opcontrol --shutdown'
   check_share web
 }
