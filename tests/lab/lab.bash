@@ -39,16 +39,20 @@ destroy_guests_but() {
              while read -r id; do xl destroy \$id; done"
 }
 
-triple_faults() { lab run 'xl dmesg | grep -c "Triple fault" || true'; }
+# How many guests QEMU's emulation of AMD-V has killed, as it does now and then: by a triple fault,
+# or by a second interrupt at the very entry of a handler, where a real CPU takes none.
+emulator_faults() {
+  lab run '{ xl dmesg | grep "Triple fault" || true
+             grep -ls "RIP: 0010:asm_sysvec_[a-z_]*+0x0/" /share/log/guest-*.log; } | wc -l'
+}
 
-# Call from teardown(). QEMU's emulation of AMD-V now and then kills a guest, profiled or not. Only
-# that earns a retry.
-retry_if_triple_faults_exceed() {
+# Call from teardown(). Only the emulator's faults earn a retry.
+retry_if_emulator_faults_exceed() {
   [[ -z ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] || return 0
   # These tell why a guest has died, if one has.
   lab run 'xl dmesg | tail -n 30; tail -n 40 /share/log/guest-*.log' || return 0
-  if (($(triple_faults) > $1)); then
-    echo "# a guest died of a triple fault: trying again" >&3
+  if (($(emulator_faults) > $1)); then
+    echo "# the emulator killed a guest: trying again" >&3
     # shellcheck disable=SC2034 # for bats
     BATS_TEST_RETRIES=2
   fi
@@ -63,7 +67,7 @@ set_up_lab_test() {
   PV=$(boot_guest pv pv 2)
   PVH=$(boot_guest pvh pvh 2)
   HVM=$(boot_guest hvm hvm 2)
-  FAULTS_BEFORE=$(triple_faults)
+  FAULTS_BEFORE=$(emulator_faults)
   lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
 }
 
@@ -83,7 +87,7 @@ quiesce() {
 tear_down_lab_test() {
   [[ -n ${FAULTS_BEFORE:-} ]] || return 0
   quiesce
-  retry_if_triple_faults_exceed "$FAULTS_BEFORE"
+  retry_if_emulator_faults_exceed "$FAULTS_BEFORE"
 }
 
 # await_observations COUNT GUEST...

@@ -32,7 +32,7 @@ setup() {
   PV=$(boot_guest pv pv "${GUEST[@]}")
   boot_guest pvh pvh "${GUEST[@]}"
   # shellcheck disable=SC2034 # for tear_down_lab_test
-  FAULTS_BEFORE=$(triple_faults)
+  FAULTS_BEFORE=$(emulator_faults)
   # shellcheck disable=SC2016 # for dom0's shell
   lab run 'for guest in pv pvh; do xl unpause $guest 2>/dev/null || true; done'
   local clean='opcontrol --deinit; rm -rf /root/.oprofile /var/lib/oprofile'

@@ -9,7 +9,7 @@ setup() {
   [[ -z $(lab_obstacle) ]] || skip "$(lab_obstacle)"
   PV=$(boot_guest pv pv 2)
   PVH=$(boot_guest pvh pvh 2)
-  FAULTS_BEFORE=$(triple_faults)
+  FAULTS_BEFORE=$(emulator_faults)
   lab run 'rm -rf /root/.oprofile /var/lib/oprofile'
 }
 teardown() {

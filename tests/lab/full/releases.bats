@@ -7,7 +7,7 @@ load ../guests
 
 setup() { own_lab releases; }
 teardown() {
-  retry_if_triple_faults_exceed 0
+  retry_if_emulator_faults_exceed 0
   lab down
 }
 

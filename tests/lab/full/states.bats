@@ -7,7 +7,7 @@ load ../counters
 setup() { own_lab states; }
 teardown() {
   [[ -z $(lab_obstacle) ]] || return 0
-  [[ ${GUEST:-} != guest ]] || retry_if_triple_faults_exceed 0
+  [[ ${GUEST:-} != guest ]] || retry_if_emulator_faults_exceed 0
   lab down
 }
 

@@ -42,7 +42,7 @@ setup() {
   A=$(boot_guest a pv 2) B=$(boot_guest b pv 2) PVH=$(boot_guest pvh pvh 1)
   lab run 'echo self >/sys/hypervisor/pmu/pmu_mode; rm -rf /root/.oprofile /var/lib/oprofile'
   # shellcheck disable=SC2034 # for tear_down_lab_test
-  FAULTS_BEFORE=$(triple_faults)
+  FAULTS_BEFORE=$(emulator_faults)
 }
 
 teardown() {
