@@ -106,9 +106,8 @@ std::optional<UnwindTable::Described> UnwindTable::Find(std::uint64_t address) c
   return std::nullopt;
 }
 
-bool UnwindTable::EndsGoStack(std::uint64_t file_offset) const {
-  const GoFrames::Kind kind = go_.At(AddressOf(file_offset - 1)).kind;
-  return kind == GoFrames::Kind::kOutermost || kind == GoFrames::Kind::kScheduler;
+GoFrames::Frame UnwindTable::GoFrameBefore(std::uint64_t file_offset) const {
+  return go_.At(AddressOf(file_offset - 1));
 }
 
 UnwindTable::PlainRow& UnwindTable::SlotOf(std::uint64_t address) {

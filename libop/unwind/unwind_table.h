@@ -39,8 +39,8 @@ class UnwindTable {
   // `file_offset` is that of the program counter. With kCaller, `thread` has become the caller.
   Outcome Unwind(std::uint64_t file_offset, ThreadState& thread);
   bool is_go() const { return !go_.empty(); }
-  // Whether a return address lies in one of the functions with which Go's stacks begin.
-  bool EndsGoStack(std::uint64_t file_offset) const;
+  // The frame of the function in which a return address lies.
+  GoFrames::Frame GoFrameBefore(std::uint64_t file_offset) const;
   std::size_t size() const;
   // Call it about once a second. The rules that it has worked out can be far larger than the table,
   // and are freed after a quiet while.

@@ -156,7 +156,7 @@ class UserCallers::Walk {
     for (; visits != 0 && !chain_.empty(); chain_ = chain_.subspan(1)) {
       if (chain_.front().address == last_) --visits;
     }
-    return AddChain();
+    return AddChain(/*lacks_caller=*/false);
   }
 
   // Go's runtime runs on the thread's own stack, which begins here. The goroutine's is not in the
@@ -169,29 +169,33 @@ class UserCallers::Walk {
     }
     if (skipped >= chain_.size()) return true;
     chain_ = chain_.subspan(skipped);
-    if (switch_ == Switch::kFrameless) {
-      // The chain then lacks the switch's own caller, which only the call to it can name.
-      const std::optional<std::uint64_t> missing = CalleeBefore(chain_.front().address);
-      if (!missing) return true;
-      if (!Add(*missing + 1)) return false;
-    }
-    return AddChain();
+    return AddChain(/*lacks_caller=*/switch_ == Switch::kFrameless);
   }
 
   // Only Go tells where a chain ends. The kernel may have gone on from there, into old frames.
-  bool AddChain() {
+  // A switch that has no frame hides its own caller, which only the call to that can name.
+  bool AddChain(bool lacks_caller) {
+    using Kind = GoFrames::Kind;
     for (const CallFrame& caller : chain_) {
+      if (lacks_caller) {
+        const std::optional<std::uint64_t> hidden = CalleeBefore(caller.address);
+        if (!hidden) return true;
+        if (!Add(*hidden + 1)) return false;
+      }
       if (!Add(caller.address)) return false;
-      if (has_met_go_ && EndsGoStack(caller.address)) return true;
+      const GoFrames::Frame frame = GoFrameBefore(caller.address);
+      if (frame.kind == Kind::kOutermost || frame.kind == Kind::kScheduler) return true;
+      lacks_caller = frame.kind == Kind::kSwitch && frame.size == 0;
     }
     return false;
   }
 
-  bool EndsGoStack(std::uint64_t address) {
-    Region* const region = process_.space.Find(address);
-    if (region == nullptr) return false;
+  GoFrames::Frame GoFrameBefore(std::uint64_t address) {
+    Region* const region = has_met_go_ ? process_.space.Find(address) : nullptr;
+    if (region == nullptr) return {};
     const Location place = images_.Locate(sample_.pid, process_, *region, address);
-    return place.image->unwind_table && place.image->unwind_table->EndsGoStack(place.offset);
+    const UnwindTable* const table = place.image->unwind_table.get();
+    return table != nullptr ? table->GoFrameBefore(place.offset) : GoFrames::Frame();
   }
 
   std::vector<CallFrame>& callers_;

@@ -45,7 +45,7 @@ void RunUnwinding(std::string_view input) {
   for (std::uint64_t offset = 0; offset < places; ++offset) {
     ThreadState thread = ThreadOn(input, offset % 2 == 0);
     table->Unwind(offset, thread);
-    table->EndsGoStack(offset);
+    table->GoFrameBefore(offset);
   }
 }
 

@@ -201,8 +201,16 @@ make_library() {
     record ./$app
     most_of 'main.frameless' ';runtime.goexit[^;]*;runtime.main;.*;main.middle;main.frameless'
     most_of 'main.brief' ';main.repeat;main.hurry;main.brief'
-    equals "$(count 'main.schedule;runtime.systemstack')" 0
     are_whole
   done
   most_of ';in_c' ';main.toC;main._Cfunc_in_c[^;]*;runtime.cgocall;runtime.asmcgocall'
+}
+
+@test "Go keeps the caller of a switch of stacks that has another switch below it" {
+  command -v go >/dev/null || skip "needs Go"
+  GOCACHE=$PWD/cache GOPATH=$PWD/go GOFLAGS='' go build -o app "$SOURCES/switches.go"
+  record --timer-hz=4000 ./app
+  most_of 'TheWorldWithSema;.*nanotime1' ';runtime.st(op|art)TheWorld;runtime.systemstack.*nanotime1'
+  equals "$(count 'main.main;runtime.systemstack')" 0
+  are_whole
 }
