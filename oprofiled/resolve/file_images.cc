@@ -37,20 +37,29 @@ ElfFile::Code JoinSegments(const ElfFile& elf, const ElfFile::Code& largest,
           segments.front().file_offset};
 }
 
-std::shared_ptr<const Snapshot> SnapshotOf(const ElfFile& elf) {
-  const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
-  // A report would take a part of the symbols for all. With none, it asks for the file.
-  if (!code || elf.HasTooManySymbols()) return nullptr;
+// Nothing if a table is past the limit: a report would take a part of the symbols for all, whereas
+// with none it asks for the file.
+std::optional<std::vector<CodeSymbol>> AllSymbolsOf(const ElfFile& elf) {
   std::vector<CodeSymbol> symbols = elf.CodeSymbols();
   // An upgrade replaces a package's debug file as well.
   if (const std::string build_id = elf.BuildId(); !build_id.empty()) {
     const std::optional<ElfFile> debug = ElfFile::Open(
         UniqueFd(::open((BuildIdPath(build_id) + ".debug").c_str(), O_RDONLY | O_CLOEXEC)));
+    if (debug && debug->HasTooManySymbols()) return std::nullopt;
     std::vector<CodeSymbol> more = debug ? debug->CodeSymbols() : std::vector<CodeSymbol>();
-    if (more.size() > symbols.size()) symbols = std::move(more);
+    if (more.size() > symbols.size()) return more;
   }
-  const ElfFile::Code joined = JoinSegments(elf, *code, symbols);
-  return std::make_shared<const Snapshot>(joined, symbols);
+  if (elf.HasTooManySymbols()) return std::nullopt;
+  return symbols;
+}
+
+std::shared_ptr<const Snapshot> SnapshotOf(const ElfFile& elf) {
+  const std::optional<ElfFile::Code> code = elf.ExecutableSegment();
+  if (!code) return nullptr;
+  std::optional<std::vector<CodeSymbol>> symbols = AllSymbolsOf(elf);
+  if (!symbols) return nullptr;
+  const ElfFile::Code joined = JoinSegments(elf, *code, *symbols);
+  return std::make_shared<const Snapshot>(joined, *symbols);
 }
 
 bool IsInOpenFolders(const fs::path& file) {
@@ -134,7 +143,7 @@ ImagePtr FileImages::ImageOf(std::uint32_t pid, const MappedCode& code,
     const bool has_changed =
         file && (*image.has_lost_snapshot ||
                  image.mtime != static_cast<std::uint64_t>(file->status.st_mtime) ||
-                 reachable == (image.snapshot != nullptr));
+                 reachable == known->second.was_out_of_reach);
     if (!has_changed) return known->second.image;
   }
   lock.unlock();
@@ -146,7 +155,7 @@ ImagePtr FileImages::ImageOf(std::uint32_t pid, const MappedCode& code,
   if (file && file->elf && WantsUnwindTables())
     image->unwind_table = UnwindTableOf(*file->elf, FindDebugFrames(pid, code, *file));
   lock.lock();
-  return (images_[key] = {image}).image;
+  return (images_[key] = {.image = image, .was_out_of_reach = file && !reachable}).image;
 }
 
 ImagePtr FileImages::StandInFor(const MappedCode& code) {
@@ -183,7 +192,8 @@ void FileImages::Sweep() {
   const bool many = images_.size() > kMany || unwind_bytes_ > kMaxUnwindBytes / 4;
   unwind_bytes_ = 0;
   for (auto entry = images_.begin(); entry != images_.end();) {
-    auto& [image, idle_sweeps] = entry->second;
+    const ImagePtr& image = entry->second.image;
+    unsigned& idle_sweeps = entry->second.idle_sweeps;
     idle_sweeps = image.use_count() == 1 ? idle_sweeps + 1 : 0;
     if (idle_sweeps > (many || image->snapshot ? 0 : kLongestIdle)) {
       entry = images_.erase(entry);

@@ -45,6 +45,7 @@ class FileImages {
   std::mutex mutex_;  // never held while a file is touched
   struct Known {
     ImagePtr image;
+    bool was_out_of_reach = false;  // it was made of a file that reports will not find
     unsigned idle_sweeps = 0;
   };
   std::map<std::pair<std::string, std::string>, Known> images_;  // by path and identity

@@ -212,20 +212,49 @@ END
   contains "$(warnings)" "$PWD/lib.so is damaged, so names may be missing: it was cut short"
 }
 
+# overstate_names FILE: the size of its .strtab becomes 257 MiB.
+overstate_names() {
+  local headers index
+  headers=$(readelf -h "$1" | awk '/Start of section headers/ { print $5 }')
+  index=$(readelf -SW "$1" | sed -nE 's/^ *\[ *([0-9]+)\] \.strtab .*/\1/p')
+  printf '\0\0\x10\x10' | dd of="$1" bs=1 seek=$((headers + 64 * index + 32)) conv=notrunc status=none
+  truncate -s 258M "$1"
+}
+
 @test "a program with more symbols than the recorder copies is asked for by the report" {
   gcc -O1 -o app "$SOURCE_TREE/tests/workloads/split.c"
-  local headers index
-  headers=$(readelf -h app | awk '/Start of section headers/ { print $5 }')
-  index=$(readelf -SW app | sed -nE 's/^ *\[ *([0-9]+)\] \.strtab .*/\1/p')
-  # .strtab's size becomes 257 MiB.
-  printf '\0\0\x10\x10' | dd of=app bs=1 seek=$((headers + 64 * index + 32)) conv=notrunc status=none
-  truncate -s 258M app
+  overstate_names app
   mkdir kept && cp app kept
   record_and_delete ./app 0.3
   lacks "$(names)" " hot"
   contains "$(warnings)" "$PWD/app could not be found"
   contains "$(warnings)" "--image-path"
   contains "$(names --image-path=kept)" " hot"
+}
+
+@test "the limit on symbols holds for the debug file, and one that fits stands in for the program's" {
+  needs_root
+  unshare --mount true || skip "needs the right to make namespaces"
+  local debug=debug/.build-id/ab/12345678.debug
+  mkdir -p "${debug%/*}" /usr/lib/debug
+  gcc -O1 -Wl,--build-id=0xab12345678 -o whole "$SOURCE_TREE/tests/workloads/split.c"
+  objcopy --only-keep-debug whole $debug
+  record_with_debug_file() {
+    rm -rf oprofile_data
+    OPROFILE_ROOT=$PWD unshare --mount sh -c 'mount --bind debug /usr/lib/debug && operf -e TIMER ./app 0.3'
+    rm app
+  }
+
+  cp whole app
+  overstate_names app
+  record_with_debug_file
+  contains "$(names)" " hot"
+
+  strip -o app whole
+  overstate_names $debug
+  record_with_debug_file
+  lacks "$(names)" " hot"
+  contains "$(warnings)" "$PWD/app could not be found"
 }
 
 @test "the recorder's copy of the symbols stands in for a damaged program, and gives the PLT to no function" {
