@@ -24,7 +24,7 @@ is_asleep() { [[ $(<"/proc/$1/wchan") == *sleep* ]]; }
 
 @test "few long and many short waits get their true times, with whole stacks and no frame pointers" {
   local long short
-  operf -g -e off-cpu "$WORKLOADS/waits" 12 >true-times
+  operf -g -e off-cpu "$WORKLOADS/waits" 40 >true-times
   read -r long short <true-times
   local in_long in_short
   in_long=$(seconds ';__libc_start_main.*;main;few_long;.*nanosleep')
