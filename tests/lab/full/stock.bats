@@ -47,19 +47,22 @@ check_stacks() {
 }
 
 check_processes() {
-  local rows accounts command ours theirs
+  local rows accounts unknown hidden command ours theirs
   # share FILTER: in 1000
   share() { jq "1000 * (map(select($1).samples) | add // 0) / (map(.samples) | add) | floor" <<<"$rows"; }
   rows=$(rows_of --by-process)
   accounts=$(console | awk '$1 == "ACCOUNT" { ticks[$2] = $3 - ticks[$2] }
     END { for (name in ticks) all += ticks[name]; for (name in ticks) print name, int(1000 * ticks[name] / all) }')
-  echo "# unknown: $(share '.command == null') in 1000" >&3
-  between "$(share '.command == null')" 0 49
+  unknown=$(share '.command == "(unknown)"')
+  echo "# unknown: $unknown in 1000" >&3
+  between "$unknown" 0 49
   for command in sort python3 bursts; do
     ours=$(share ".command == \"$command\"")
     theirs=$(awk -v name="$command" '$1 == name { print $2 }' <<<"$accounts")
     echo "# $command: $ours in 1000, and $theirs by /proc" >&3
-    between "$ours" $((theirs - 50)) $((theirs + 50))
+    # A sort that ends before the guest's kernel has been read is among the unknown.
+    [[ $command == sort ]] && hidden=$unknown || hidden=0
+    between "$ours" $((theirs - 50 - hidden)) $((theirs + 50))
   done
   ours=$(share '.command == "python3"') rows=$(rows_of --by-cgroup)
   between "$(share '.cgroup == "/kubepods/pod7"')" $((ours - 10)) $((ours + 10))
