@@ -66,7 +66,7 @@ kvm-guest run web 'split-pie & dd if=/dev/urandom of=/dev/null bs=1M &'
 opcontrol --start --no-vmlinux --passive-domains=web --timer-hz=4000 --callgraph=32
 until opcontrol --status | grep -q '^Readings'; do sleep 0.05; done
 opcontrol --reset
-until opcontrol --status | grep -qE '[)]: ([2-9]|[0-9]{2,})[0-9]{3} samples'; do sleep 0.1; done
+until opcontrol --status | grep -qE '[)]: ([4-9]|[0-9]{2,})[0-9]{3} samples'; do sleep 0.1; done
 opcontrol --status
 opcontrol --shutdown
 kill "$(cat /tmp/web.pid)"
