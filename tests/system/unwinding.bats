@@ -201,6 +201,7 @@ make_library() {
     record ./$app
     most_of 'main.frameless' ';runtime.goexit[^;]*;runtime.main;.*;main.middle;main.frameless'
     most_of 'main.brief' ';main.repeat;main.hurry;main.brief'
+    equals "$(count 'main.schedule;runtime.systemstack')" 0
     are_whole
   done
   most_of ';in_c' ';main.toC;main._Cfunc_in_c[^;]*;runtime.cgocall;runtime.asmcgocall'

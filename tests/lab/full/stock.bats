@@ -47,7 +47,7 @@ check_stacks() {
 }
 
 check_processes() {
-  local rows accounts unknown hidden command ours theirs
+  local rows accounts unknown command ours theirs
   # share FILTER: in 1000
   share() { jq "1000 * (map(select($1).samples) | add // 0) / (map(.samples) | add) | floor" <<<"$rows"; }
   rows=$(rows_of --by-process)
@@ -60,9 +60,7 @@ check_processes() {
     ours=$(share ".command == \"$command\"")
     theirs=$(awk -v name="$command" '$1 == name { print $2 }' <<<"$accounts")
     echo "# $command: $ours in 1000, and $theirs by /proc" >&3
-    # A sort that ends before the guest's kernel has been read is among the unknown.
-    [[ $command == sort ]] && hidden=$unknown || hidden=0
-    between "$ours" $((theirs - 50 - hidden)) $((theirs + 50))
+    between "$ours" $((theirs - 50)) $((theirs + 50))
   done
   ours=$(share '.command == "python3"') rows=$(rows_of --by-cgroup)
   between "$(share '.cgroup == "/kubepods/pod7"')" $((ours - 10)) $((ours + 10))
